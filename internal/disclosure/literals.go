@@ -17,7 +17,7 @@ const stride = MinSecret - 4 + 1
 
 // literals finds any of a set of exact strings in one pass.
 type literals struct {
-	seen   [1 << 10]uint64
+	seen   bitset
 	groups map[uint32][]literal
 }
 
@@ -27,7 +27,13 @@ type literal struct {
 	with   string
 }
 
-func slot(group uint32) uint32 { return group * 0x9e3779b1 >> 16 }
+// bitset says quickly that a key was never added. It may be wrong the other way.
+type bitset [1 << 10]uint64
+
+func slot(key uint64) uint64 { return key * 0x9e3779b97f4a7c15 >> 48 }
+
+func (b *bitset) add(key uint64)      { b[slot(key)/64] |= 1 << (slot(key) % 64) }
+func (b *bitset) has(key uint64) bool { return b[slot(key)/64]&(1<<(slot(key)%64)) != 0 }
 
 // add registers value as typed, form-encoded and in base64. Other escapes are undone by search.
 func (l *literals) add(value, with string) {
@@ -48,7 +54,7 @@ func (l *literals) add(value, with string) {
 		text := []byte(spelling)
 		for offset := range stride {
 			group := binary.LittleEndian.Uint32(text[offset:])
-			l.seen[slot(group)/64] |= 1 << (slot(group) % 64)
+			l.seen.add(uint64(group))
 			l.groups[group] = append(l.groups[group], literal{text, offset, with})
 		}
 	}
@@ -60,7 +66,7 @@ func (l *literals) find(found []span, text []byte) []span {
 	}
 	for i := 0; i+4 <= len(text); i += stride {
 		group := binary.LittleEndian.Uint32(text[i:])
-		if s := slot(group); l.seen[s/64]&(1<<(s%64)) == 0 {
+		if !l.seen.has(uint64(group)) {
 			continue
 		}
 		for _, c := range l.groups[group] {

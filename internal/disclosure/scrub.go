@@ -8,30 +8,58 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"maps"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Scrubber replaces credentials with placeholders. It is safe for concurrent use.
+// Scrubber replaces credentials with placeholders: the values it was given, and
+// well-known formats. It is safe for concurrent use.
 type Scrubber struct {
 	key        []byte
-	configured literals
+	configured *literals
+	formats    bool
+	exempt     map[[sha256.Size]byte]bool
 }
 
-// NewScrubber returns a scrubber that finds the configured values as they are,
-// JSON-escaped, URL-encoded or in base64. The key tags its placeholders.
+// NewScrubber returns a scrubber that finds well-known formats, and the configured
+// values as they are, JSON-escaped, URL-encoded or in base64. The key tags its placeholders.
 func NewScrubber(key []byte, configured []string) *Scrubber {
-	s := &Scrubber{key: key}
+	s := &Scrubber{key: key, configured: new(literals), formats: true}
 	for _, value := range configured {
-		if value = strings.TrimSpace(value); len(value) >= MinSecret {
+		value = strings.TrimSpace(value)
+		// A password such as "postgres" is also a word of ordinary data.
+		word := len(value) < 12 && strings.Trim(value, "abcdefghijklmnopqrstuvwxyz") == ""
+		if len(value) >= MinSecret && !word {
 			s.configured.add(value, s.placeholder("configured", []byte(value)))
 		}
 	}
 	return s
 }
 
-const placeholderPrefix = "[postern-redacted:"
+// Configured returns a scrubber for the configured values alone.
+func (s *Scrubber) Configured() *Scrubber {
+	return &Scrubber{key: s.key, configured: s.configured}
+}
+
+// Except returns a scrubber that lets the values with these SHA-256 hashes
+// pass. A configured value is never exempt.
+func (s *Scrubber) Except(hashes ...[sha256.Size]byte) *Scrubber {
+	if len(hashes) == 0 {
+		return s
+	}
+	wider := *s
+	wider.exempt = make(map[[sha256.Size]byte]bool, len(s.exempt)+len(hashes))
+	maps.Copy(wider.exempt, s.exempt)
+	for _, hash := range hashes {
+		wider.exempt[hash] = true
+	}
+	return &wider
+}
+
+const (
+	placeholderPrefix = "[postern-redacted:"
+	tagLength         = 8
+)
 
 // placeholder is the same for the same value, so that a reader can tell two
 // credentials apart. The second half of its tag proves that this key made it.
@@ -43,104 +71,59 @@ func (s *Scrubber) placeholder(kind string, value []byte) string {
 func (s *Scrubber) tag(data []byte) string {
 	mac := hmac.New(sha256.New, s.key)
 	mac.Write(data)
-	return hex.EncodeToString(mac.Sum(nil)[:4])
+	return hex.EncodeToString(mac.Sum(nil)[:tagLength/2])
 }
 
 func (s *Scrubber) find(found []span, text []byte) []span {
-	return s.configured.find(found, text)
+	found = s.configured.find(found, text)
+	if s.formats && len(text) >= minToken {
+		wellKnown().credentials(text, func(kind string, start, end int) {
+			if value := text[start:end]; !s.exempt[sha256.Sum256(value)] {
+				found = append(found, span{start, end, s.placeholder(kind, value)})
+			}
+		})
+	}
+	return found
 }
 
 // Text returns text with its credentials replaced.
 func (s *Scrubber) Text(text string) string {
-	if out, changed := replace([]byte(text), s.find); changed {
+	if out, changed := replaceNested([]byte(text), s.find, 0); changed {
 		return string(out)
 	}
 	return text
 }
 
-// JSON returns valid JSON with the credentials in its strings replaced, and
-// every other byte as it was. If there are none it returns raw itself.
+// JSON returns valid JSON with the credentials in it replaced, and every other
+// byte as it was. If there are none it returns raw itself.
 func (s *Scrubber) JSON(raw []byte) []byte {
-	if len(search(raw, s.find, 0)) == 0 {
+	if !holds(raw, s.find) {
 		return raw
 	}
-	return rewrite(raw, func(name, text []byte) ([]byte, bool) {
-		if string(name) == "blob" || string(name) == "data" {
-			if decoded, err := base64.StdEncoding.AppendDecode(nil, text); err == nil {
-				if out, changed := replace(decoded, s.find); changed {
-					return base64.StdEncoding.AppendEncode(nil, out), true
-				}
-			}
+	return rewrite(raw, func(l leaf) ([]byte, bool) {
+		if !l.binary() {
+			return replaceNested(l.text, s.find, 0)
 		}
-		return replace(text, s.find)
+		// A format could match in base64 by chance, but a configured value cannot.
+		if len(s.configured.find(nil, l.text)) == 0 {
+			return nil, false
+		}
+		decoded, err := base64.RawStdEncoding.AppendDecode(nil, bytes.TrimRight(l.text, "="))
+		if out, changed := replace(decoded, s.configured.find); err == nil && changed {
+			return base64.StdEncoding.AppendEncode(nil, out), true
+		}
+		return replace(l.text, s.configured.find)
 	})
 }
 
-// rewrite passes each string (member names too) and number of raw through edit,
-// with the name of the member that holds it. What is changed becomes a string.
-func rewrite(raw []byte, edit func(name, text []byte) ([]byte, bool)) []byte {
-	var out, name []byte
-	done := 0
-	for i := 0; i < len(raw); {
-		start, end := i, i+1
-		var text []byte
-		switch c := raw[i]; {
-		case c == '"':
-			end = stringEnd(raw, i)
-			text = unquote(raw[i:end])
-		case c == '-' || c-'0' <= 9:
-			end = len(raw) - len(bytes.TrimLeft(raw[i:], "+-.0123456789eE"))
-			text = raw[i:end]
-		default:
-			i++
-			continue
-		}
-		i = end
-		isName := bytes.HasPrefix(bytes.TrimLeft(raw[end:], " \t\r\n"), []byte(":"))
-		if isName {
-			name = nil
-		}
-		if edited, changed := edit(name, text); changed {
-			out = appendQuoted(append(out, raw[done:start]...), edited)
-			done = end
-		}
-		if isName {
-			name = text
-		}
+// holds reports whether find finds anything in the strings of raw. It is the
+// one pass that clean JSON costs.
+func holds(raw []byte, find finder) bool {
+	if bytes.IndexByte(raw, '\\') >= 0 {
+		buffer := buffers.Get().(*[]byte)
+		defer buffers.Put(buffer)
+		*buffer = unescape((*buffer)[:0], raw, '\\')
+		raw = *buffer
 	}
-	if out == nil {
-		return raw
-	}
-	return append(out, raw[done:]...)
-}
-
-// stringEnd returns the position after the JSON string that starts at raw[i].
-func stringEnd(raw []byte, i int) int {
-	for i++; ; i++ {
-		n := bytes.IndexByte(raw[i:], '"')
-		if n < 0 {
-			return len(raw)
-		}
-		body := raw[i : i+n]
-		if i += n; (len(body)-len(bytes.TrimRight(body, `\`)))%2 == 0 {
-			return i + 1
-		}
-	}
-}
-
-// unquote returns the text of a JSON string, without a copy if it has no escapes.
-func unquote(quoted []byte) []byte {
-	if len(quoted) < 2 {
-		return nil
-	}
-	text := quoted[1 : len(quoted)-1]
-	if bytes.IndexByte(text, '\\') < 0 {
-		return text
-	}
-	return unescape(nil, text, '\\')
-}
-
-func appendQuoted(dst, text []byte) []byte {
-	dst, _ = jsontext.AppendQuote(dst, text) // invalid UTF-8 is replaced as well as reported
-	return dst
+	return len(search(raw, find, 0)) > 0
 }
