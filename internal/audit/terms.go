@@ -1,0 +1,137 @@
+package audit
+
+import (
+	"math/bits"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// A term is the hash of something that a search can ask for. How terms are made is part of the log's format.
+type term uint64
+
+// What a term is of. Facets come first: they have few values, so every combination of them is a term too, and
+// a search for one agent's denials skips the blocks that hold both that agent and another's denials.
+const (
+	termKind = iota
+	termAction
+	termOutcome
+	termAccount
+	termAgent
+	termCheckpoint // without its version
+	facetCount
+)
+
+const (
+	termRef = facetCount + iota
+	termCommand
+	termTrace
+	termResource
+
+	maxTermDepth = 16 // a deeper resource is found by its ancestor at this depth
+)
+
+type facets [facetCount]string
+
+func newTerm(of int, value string) term {
+	// The multiplication spreads the kind over all bits, so that sums of terms do not coincide.
+	hi, lo := bits.Mul64(xxhash.Sum64String(value)+uint64(of), 0x9e3779b97f4a7c15)
+	return term(hi ^ lo)
+}
+
+// appendTerms appends each facet that is set, and each pair of them.
+func (f *facets) appendTerms(terms []term) []term {
+	start := len(terms)
+	for of, value := range f {
+		if value != "" {
+			terms = append(terms, newTerm(of, value))
+		}
+	}
+	single := terms[start:]
+	for i, a := range single {
+		for _, b := range single[:i] {
+			terms = append(terms, a+b)
+		}
+	}
+	return terms
+}
+
+func (v *view) facets() facets {
+	id, _, _ := strings.Cut(v.public[fieldCheckpoint], "@")
+	return facets{v.public[fieldKind], v.public[fieldAction], v.public[fieldOutcome], v.account, v.agent, id}
+}
+
+// appendResourceTerms appends a term for the resource and each of its ancestors, the deepest last.
+func appendResourceTerms(terms []term, resource string) []term {
+	for end, depth := 0, 0; end < len(resource) && depth < maxTermDepth; depth++ {
+		if slash := strings.IndexByte(resource[end+1:], '/'); slash < 0 {
+			end = len(resource)
+		} else {
+			end += 1 + slash
+		}
+		terms = append(terms, newTerm(termResource, resource[:end]))
+	}
+	return terms
+}
+
+// A termSet gathers the terms of a block, dropping most repeats.
+type termSet struct {
+	terms   []term
+	seen    map[facets]bool
+	recent  [4096]term
+	scratch []term
+}
+
+func (s *termSet) add(v *view) {
+	terms := append(s.scratch[:0], newTerm(termRef, v.public[fieldCheckpoint]),
+		newTerm(termCommand, v.public[fieldCommand]), newTerm(termTrace, v.public[fieldTrace]))
+	if f := v.facets(); !s.seen[f] {
+		s.seen[f], terms = true, f.appendTerms(terms)
+	}
+	for f := fields(v.resources); f != ""; {
+		terms = appendResourceTerms(terms, f.next(','))
+	}
+	for _, t := range terms {
+		if slot := &s.recent[t%term(len(s.recent))]; *slot != t {
+			*slot, s.terms = t, append(s.terms, t)
+		}
+	}
+	s.scratch = terms
+}
+
+// A bloom filter says that a block lacks a term, or that it may have it. It is wrong about 1 time in 500.
+type bloom []byte
+
+const (
+	bloomProbes  = 5
+	bytesPerTerm = 2
+	maxBloom     = 64 << 10
+)
+
+func newBloom(terms []term) bloom {
+	b := make(bloom, min(8+bytesPerTerm*len(terms), maxBloom))
+	for _, t := range terms {
+		for i := range bloomProbes {
+			at, bit := b.probe(t, i)
+			b[at] |= bit
+		}
+	}
+	return b
+}
+
+func (b bloom) probe(t term, i int) (at uint64, bit byte) {
+	h := uint32(t) + uint32(i)*uint32(t>>32)
+	n := uint64(h) * uint64(len(b)*8) >> 32
+	return n / 8, 1 << (n % 8)
+}
+
+func (b bloom) mayHold(terms []term) bool {
+	for _, t := range terms {
+		for i := 0; i < bloomProbes && len(b) > 0; i++ {
+			if at, bit := b.probe(t, i); b[at]&bit == 0 {
+				return false
+			}
+		}
+	}
+	return true
+}
