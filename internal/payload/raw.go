@@ -194,3 +194,27 @@ func Delete(obj []byte, name string) []byte {
 	}
 	return slices.Concat(obj[:at], obj[end:])
 }
+
+// Replace returns raw with each value at a path of member names replaced by what
+// edit returns for it. An array on the way, or at the end, stands for each of its
+// elements. All else stays byte for byte.
+func Replace(raw []byte, path []string, edit func(value []byte) []byte) []byte {
+	if i := enter(raw, '['); i < len(raw) {
+		var out []byte
+		copied := 0
+		for end := valueEnd(raw, i); end > i; end = valueEnd(raw, i) {
+			out = append(append(out, raw[copied:i]...), Replace(raw[i:end:end], path, edit)...)
+			copied, i = end, following(raw, end)
+		}
+		return append(out, raw[copied:]...)
+	}
+	if len(path) == 0 {
+		return edit(raw)
+	}
+	_, start, _, ok := find(raw, path[0])
+	if !ok {
+		return raw
+	}
+	end := valueEnd(raw, start)
+	return slices.Concat(raw[:start], Replace(raw[start:end:end], path[1:], edit), raw[end:])
+}

@@ -1,0 +1,203 @@
+package catalog
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/postern/postern/internal/payload"
+	"github.com/postern/postern/internal/resource"
+	"github.com/postern/postern/internal/schema"
+)
+
+// Context is what Prepare needs to know beyond the input.
+type Context struct {
+	Fill    func(from string) (string, bool)  // the value of "account.id" and the like
+	Base    string                            // the service's base folder, if any
+	Resolve func(path string) (string, error) // follows symbolic links; nil unless the service is a stdio child
+}
+
+// Input is what is decided on, shown and sent.
+type Input struct {
+	Bytes     []byte // may be the slice given to Prepare
+	Value     any    // Bytes as a map[string]any from payload.Parse
+	Digest    [32]byte
+	Resources []resource.Resource // never empty
+}
+
+type compiled struct {
+	schema    *schema.Schema
+	templates []*resource.Template
+	paths     []resource.Argument
+	filled    []string
+	guarded   [][]string // arguments that Postern reads or fills, whether declared or not
+}
+
+// Compile reports why c could never be called, such as a schema that is not
+// valid. The first use of c does this work otherwise.
+func (c *Checkpoint) Compile() error {
+	c.compileOnce.Do(func() { c.compiled, c.compileErr = c.compile() })
+	return c.compileErr
+}
+
+func (c *Checkpoint) compile() (k *compiled, err error) {
+	k = &compiled{}
+	if k.templates, err = c.templates(); err != nil {
+		return nil, err
+	}
+	if k.schema, err = schema.Compile(c.inputSchema()); err != nil {
+		return nil, fmt.Errorf("its input schema cannot be used: %w", err)
+	}
+	for _, t := range k.templates {
+		for _, a := range t.Arguments() {
+			k.guarded = append(k.guarded, a.Name)
+			if a.Form == resource.Path {
+				k.paths = append(k.paths, a)
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Input)) {
+		k.guarded = append(k.guarded, []string{name})
+		if c.Input[name].From != "" {
+			k.filled = append(k.filled, name)
+		}
+	}
+	return k, nil
+}
+
+// Shape tells which arguments the input schema declares.
+func (c *Checkpoint) Shape() (schema.Shape, error) {
+	if err := c.Compile(); err != nil {
+		return nil, err
+	}
+	return c.compiled.schema.Shape(), nil
+}
+
+// Prepare parses raw strictly, fills arguments, cleans paths, validates the result
+// and derives its digest and resources. No input, or null, is an empty object.
+// Errors are fit for the agent, and quote nothing of the input.
+func (c *Checkpoint) Prepare(raw []byte, ctx Context) (*Input, error) {
+	if err := c.Compile(); err != nil {
+		return nil, fmt.Errorf("the checkpoint cannot be called until an operator pins it again: %w", err)
+	}
+	if raw = bytes.Trim(raw, " \t\r\n"); len(raw) == 0 || string(raw) == "null" {
+		raw = []byte("{}")
+	}
+	value, err := payload.Parse(raw)
+	if err != nil {
+		return nil, err
+	}
+	object, ok := value.(map[string]any)
+	if !ok {
+		return nil, errors.New("the input must be a JSON object")
+	}
+	k, in := c.compiled, &Input{Bytes: raw, Value: value}
+	for _, name := range k.guarded {
+		if err := schema.CheckCase(value, name); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range k.filled {
+		if _, given := object[name]; given {
+			return nil, fmt.Errorf("%s is filled in by Postern; leave it out", name)
+		}
+		if object[name], err = c.fill(name, ctx); err != nil {
+			return nil, err
+		}
+		in.Bytes = payload.Set(in.Bytes, name, payload.Canonical(nil, object[name]))
+	}
+	for _, a := range k.paths {
+		if err := in.cleanPaths(a, ctx.Base); err != nil {
+			return nil, err
+		}
+	}
+	if err := k.schema.Validate(value); err != nil {
+		return nil, err
+	}
+	if len(k.templates) == 0 {
+		in.Resources = []resource.Resource{{ID: c.Service}}
+	} else if in.Resources, err = resource.Extract(k.templates, value, ctx.Resolve); err != nil {
+		return nil, err
+	}
+	in.Digest = digest(c.Ref(), value)
+	return in, nil
+}
+
+// fill gives a string, or a number where the schema takes no string.
+func (c *Checkpoint) fill(name string, ctx Context) (any, error) {
+	from := c.Input[name].From
+	var text string
+	ok := ctx.Fill != nil
+	if ok {
+		text, ok = ctx.Fill(from)
+	}
+	if !ok || text == "" {
+		return nil, fmt.Errorf("%s is filled in from %s, which is not set for this caller", name, from)
+	}
+	if types := c.compiled.schema.Shape().Member(name).Types(); len(types) > 0 && !slices.Contains(types, "string") {
+		if v, err := payload.Parse([]byte(text)); err == nil && v != nil {
+			return v, nil
+		}
+	}
+	return text, nil
+}
+
+// cleanPaths puts the clean form of each value of a into both the tree and the
+// bytes, so that the service opens the path that was decided on.
+func (in *Input) cleanPaths(a resource.Argument, base string) (err error) {
+	var changed map[string]string
+	var clean func(v any, name []string) any
+	clean = func(v any, name []string) any {
+		switch value := v.(type) {
+		case []any:
+			for i := range value {
+				value[i] = clean(value[i], name)
+			}
+		case map[string]any:
+			if len(name) > 0 && value[name[0]] != nil {
+				value[name[0]] = clean(value[name[0]], name[1:])
+			}
+		case string:
+			if len(name) > 0 || err != nil {
+				break
+			}
+			var path string
+			if path, err = resource.CleanPath(value, base); err == nil && path != value {
+				if changed == nil {
+					changed = map[string]string{}
+				}
+				changed[value] = path
+				return path
+			}
+		}
+		return v
+	}
+	if clean(in.Value, a.Name); err != nil {
+		return fmt.Errorf("%s %w", a, err)
+	}
+	if changed != nil {
+		in.Bytes = payload.Replace(in.Bytes, a.Name, func(raw []byte) []byte {
+			if text, ok := payload.String(raw); ok && changed[text] != "" {
+				return payload.AppendString(nil, changed[text])
+			}
+			return raw
+		})
+	}
+	return nil
+}
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func digest(ref string, value any) [32]byte {
+	buffer := buffers.Get().(*[]byte)
+	*buffer = payload.Canonical(payload.AppendString((*buffer)[:0], ref), value)
+	sum := sha256.Sum256(*buffer)
+	if cap(*buffer) <= 1<<20 {
+		buffers.Put(buffer)
+	}
+	return sum
+}

@@ -1,0 +1,161 @@
+package catalog
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/postern/postern/internal/payload"
+	"github.com/postern/postern/internal/resource"
+)
+
+// Effect is what a call does to its resource.
+type Effect string
+
+// The effects, from the mildest.
+const (
+	Read        Effect = "read"
+	Write       Effect = "write"
+	Destructive Effect = "destructive"
+)
+
+// Risk is how much harm a wrong call can do.
+type Risk string
+
+// The risks, from the lowest.
+const (
+	Low      Risk = "low"
+	Medium   Risk = "medium"
+	High     Risk = "high"
+	Critical Risk = "critical"
+)
+
+// Rank orders effects from 1 up. It is 0 for anything else.
+func (e Effect) Rank() int { return slices.Index([]Effect{Read, Write, Destructive}, e) + 1 }
+
+// Rank orders risks from 1 up. It is 0 for anything else.
+func (r Risk) Rank() int { return slices.Index([]Risk{Low, Medium, High, Critical}, r) + 1 }
+
+var usualRisk = map[Effect]Risk{Read: Low, Write: Medium, Destructive: High}
+
+// Settings are what an operator or a target says about a checkpoint. A field that
+// is not set must be left out of the JSON, so that adding one changes no digest.
+type Settings struct {
+	Effect     Effect               `yaml:"effect,omitempty" json:"effect,omitempty"`
+	Risk       Risk                 `yaml:"risk,omitempty" json:"risk,omitempty"`
+	Resource   Templates            `yaml:"resource,omitempty" json:"resource,omitempty"`
+	Input      map[string]InputRule `yaml:"input,omitempty" json:"input,omitempty"`
+	Repeatable *bool                `yaml:"repeatable,omitempty" json:"repeatable,omitempty"` // sending the same input again does no harm
+	Summary    string               `yaml:"summary,omitempty" json:"summary,omitempty"`
+}
+
+// An InputRule says where a top-level argument comes from.
+type InputRule struct {
+	From string `yaml:"from,omitempty" json:"from,omitempty"` // hides the argument and fills it, as from "account.id"
+}
+
+// Templates are resource templates. YAML gives one, or a list.
+type Templates []string
+
+// UnmarshalYAML accepts one template in place of a list.
+func (t *Templates) UnmarshalYAML(decode func(any) error) error {
+	var one string
+	if decode(&one) == nil {
+		*t = Templates{one}
+		return nil
+	}
+	return decode((*[]string)(t))
+}
+
+// Over returns s with whatever it leaves unset taken from defaults.
+func (s Settings) Over(defaults Settings) Settings {
+	s.Effect = cmp.Or(s.Effect, defaults.Effect)
+	s.Risk = cmp.Or(s.Risk, defaults.Risk)
+	s.Repeatable = cmp.Or(s.Repeatable, defaults.Repeatable)
+	s.Summary = cmp.Or(s.Summary, defaults.Summary)
+	if s.Resource == nil {
+		s.Resource = defaults.Resource
+	}
+	if len(defaults.Input) > 0 {
+		input := maps.Clone(defaults.Input)
+		maps.Copy(input, s.Input)
+		s.Input = input
+	}
+	return s
+}
+
+// Effective lays the operator's settings over a proposal. An operator who changes
+// the effect and names no risk gets the usual risk of that effect.
+func Effective(operator, proposal Settings) Settings {
+	if usual := usualRisk[operator.Effect]; operator.Effect != "" && (operator.Effect != proposal.Effect || proposal.Risk.Rank() < usual.Rank()) {
+		proposal.Risk = usual
+	}
+	return operator.Over(proposal).Over(Settings{Effect: Destructive, Risk: High, Repeatable: new(false)})
+}
+
+// Repeats reports whether Repeatable is set and true.
+func (s Settings) Repeats() bool { return s.Repeatable != nil && *s.Repeatable }
+
+// Equal reports whether s and other say the same.
+func (s Settings) Equal(other Settings) bool { return bytes.Equal(encode(s), encode(other)) }
+
+// encode is for this package's own types, whose only fault can be text that is not UTF-8.
+func encode(v any, options ...json.Options) []byte {
+	raw, _ := json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true), json.JoinOptions(options...))
+	return raw
+}
+
+// templates checks the settings of a checkpoint, and parses its templates.
+func (s Settings) templates() ([]*resource.Template, error) {
+	if s.Effect.Rank() == 0 {
+		return nil, fmt.Errorf("effect %q is not read, write or destructive", s.Effect)
+	}
+	if s.Risk.Rank() == 0 {
+		return nil, fmt.Errorf("risk %q is not low, medium, high or critical", s.Risk)
+	}
+	templates := make([]*resource.Template, len(s.Resource))
+	for i, text := range s.Resource {
+		var err error
+		if templates[i], err = resource.ParseTemplate(text); err != nil {
+			return nil, err
+		}
+	}
+	return templates, nil
+}
+
+// Propose gives the settings that hold where the operator says nothing: the
+// target's own proposal, and else what the annotations say.
+func Propose(p Published) Settings {
+	hint := func(name string) string { return string(payload.Get(p.Definition, "annotations", name)) }
+	hinted := Settings{Effect: Destructive}
+	if hint("readOnlyHint") == "true" {
+		hinted.Effect = Read
+	} else if hint("destructiveHint") == "false" {
+		hinted.Effect = Write
+	}
+	if hint("idempotentHint") == "true" {
+		hinted.Repeatable = new(true)
+	}
+	s := p.Proposal.Over(hinted)
+	s.Risk = cmp.Or(s.Risk, usualRisk[s.Effect])
+	return s
+}
+
+// noMilderThan keeps a service from gaining trust by describing itself anew.
+func (s Settings) noMilderThan(earlier Settings) Settings {
+	if earlier.Effect.Rank() > s.Effect.Rank() {
+		s.Effect = earlier.Effect
+	}
+	if earlier.Risk.Rank() > s.Risk.Rank() {
+		s.Risk = earlier.Risk
+	}
+	if s.Repeats() && !earlier.Repeats() {
+		s.Repeatable = earlier.Repeatable
+	}
+	return s
+}

@@ -1,0 +1,245 @@
+package resource
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/postern/postern/internal/payload"
+)
+
+// A Form says how an argument becomes segments.
+type Form string
+
+// The forms of an argument: {name}, {name:host} and {name:path}.
+const (
+	Plain Form = ""
+	Host  Form = "host"
+	Path  Form = "path"
+)
+
+// An Argument is a placeholder of a template.
+type Argument struct {
+	Name []string // members from the top of the input; an array stands for its elements
+	Form Form
+}
+
+func (a Argument) String() string { return strings.Join(a.Name, ".") }
+
+// A part is literal text, or the text between braces.
+type part struct {
+	text        string
+	placeholder bool
+	argument    Argument // templates only
+}
+
+// split cuts a template or selector into segments, and those into parts.
+func split(text string) ([][]part, error) {
+	var segments [][]part
+	for segment := range strings.SplitSeq(text, "/") {
+		if segment == "" || segment == "." || segment == ".." {
+			return nil, errors.New(`a segment is empty, "." or ".."; use single slashes, and none at either end`)
+		}
+		var parts []part
+		for segment != "" {
+			literal, rest, open := strings.Cut(segment, "{")
+			name, rest, closed := strings.Cut(rest, "}")
+			if open != closed || open && name == "" || strings.Contains(literal, "}") || strings.Contains(name, "{") {
+				return nil, errors.New("braces must come in pairs around a name")
+			}
+			if literal != "" {
+				parts = append(parts, part{text: literal})
+			}
+			if open {
+				parts = append(parts, part{text: name, placeholder: true})
+			}
+			segment = rest
+		}
+		segments = append(segments, parts)
+	}
+	return segments, nil
+}
+
+// A Template derives resources from input, as "customers/{id}" does.
+type Template struct {
+	text      string
+	segments  [][]part
+	arguments []Argument
+}
+
+// ParseTemplate reads a template.
+func ParseTemplate(text string) (*Template, error) {
+	segments, err := split(text)
+	if err != nil {
+		return nil, fmt.Errorf("template %q: %w", text, err)
+	}
+	t := &Template{text: text, segments: segments}
+	for i, segment := range segments {
+		for n, p := range segment {
+			if !p.placeholder {
+				if strings.Contains(p.text, "*") {
+					return nil, fmt.Errorf(`template %q: "*" belongs in selectors; name an argument, as in {id}`, text)
+				}
+				continue
+			}
+			name, form, _ := strings.Cut(p.text, ":")
+			a := Argument{Name: strings.Split(name, "."), Form: Form(form)}
+			switch {
+			case slices.Contains(a.Name, "") || a.Form != Plain && a.Form != Host && a.Form != Path:
+				return nil, fmt.Errorf("template %q: {%s} is none of {name}, {a.b}, {name:host} and {name:path}", text, p.text)
+			case a.Form == Path && (i == 0 || i < len(segments)-1 || len(segment) > 1):
+				return nil, fmt.Errorf(`template %q: {%s} must be the whole last segment, as in "files/{%[2]s}"`, text, p.text)
+			}
+			segment[n].argument = a
+			t.arguments = append(t.arguments, a)
+		}
+	}
+	return t, nil
+}
+
+func (t *Template) String() string { return t.text }
+
+// Arguments lists the placeholders of t. The caller must not change them.
+func (t *Template) Arguments() []Argument { return t.arguments }
+
+var errTooMany = fmt.Errorf("the input names more than %d resources; split the call", MaxPerCall)
+
+// Extract derives the distinct resources of input, a tree from payload.Parse whose
+// paths have been through CleanPath. If resolve is not nil, each path that it
+// changes gives a further resource. Errors quote no value of input.
+func Extract(templates []*Template, input any, resolve func(path string) (string, error)) ([]Resource, error) {
+	var all []Resource
+	named := false
+	for _, t := range templates {
+		x := extraction{input: input, found: all}
+		if err := x.expand(t.segments, "", 0, ""); err != nil {
+			return nil, err
+		}
+		named = named || len(x.found)-len(all) > x.empty
+		all = x.found
+	}
+	if !named {
+		return nil, errors.New("the input names no resource: a list that must name one is empty")
+	}
+	for _, r := range all {
+		if r.File == "" || resolve == nil {
+			continue
+		}
+		real, err := resolve(r.File)
+		if err != nil {
+			return nil, errors.New("the symbolic links in a path cannot be resolved")
+		}
+		if real != r.File {
+			all = append(all, Resource{ID: strings.TrimSuffix(r.ID, spread(r.File)) + spread(real), File: real})
+		}
+	}
+	if len(all) > 1 {
+		seen := map[Resource]bool{}
+		all = slices.DeleteFunc(all, func(r Resource) bool {
+			again := seen[r]
+			seen[r] = true
+			return again
+		})
+	}
+	return all, nil
+}
+
+type extraction struct {
+	input any
+	found []Resource
+	empty int // how many of found stand for an empty array
+}
+
+// expand continues with part n of the first segment. above is the ID of the
+// segments that are done, and text is this segment so far.
+func (x *extraction) expand(segments [][]part, above string, n int, text string) error {
+	if len(segments) == 0 {
+		return x.add(Resource{ID: above})
+	}
+	if n == len(segments[0]) {
+		if above != "" {
+			text = above + "/" + text
+		}
+		return x.expand(segments[1:], text, 0, "")
+	}
+	p := &segments[0][n]
+	if !p.placeholder {
+		return x.expand(segments, above, n+1, text+p.text)
+	}
+	return x.each(x.input, p.argument, 0, func(v any) error {
+		if v == nil || v == "" { // services read both as "not given"
+			if above == "" {
+				return fmt.Errorf("%s is needed to name the resource", p.argument)
+			}
+			return x.add(Resource{ID: above, Subtree: true})
+		}
+		values, err := p.argument.read(v)
+		if err != nil {
+			return fmt.Errorf("%s %w", p.argument, err)
+		}
+		if p.argument.Form == Path {
+			return x.add(Resource{ID: above + spread(values[0]), File: values[0]})
+		}
+		for _, value := range values {
+			if err := x.expand(segments, above, n+1, text+Escape(value)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (x *extraction) add(r Resource) error {
+	if len(x.found) == MaxPerCall {
+		return errTooMany
+	}
+	if len(r.ID) > MaxLength {
+		return fmt.Errorf("the input names a resource longer than %d bytes", MaxLength)
+	}
+	x.found = append(x.found, r)
+	return nil
+}
+
+// each visits every value of a below v, and nil for one that is absent.
+func (x *extraction) each(v any, a Argument, depth int, visit func(any) error) error {
+	if list, ok := v.([]any); ok {
+		if len(list) == 0 { // to many services an empty filter means everything
+			x.empty++
+			return visit(nil)
+		}
+		for _, element := range list {
+			if err := x.each(element, a, depth, visit); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if v == nil || depth == len(a.Name) {
+		return visit(v)
+	}
+	object, ok := v.(map[string]any)
+	if !ok {
+		return fmt.Errorf("%s must be an object", strings.Join(a.Name[:depth], "."))
+	}
+	return x.each(object[a.Name[depth]], a, depth+1, visit)
+}
+
+func (a Argument) read(v any) ([]string, error) {
+	if n, ok := v.(json.Number); ok && a.Form == Plain {
+		if digits := string(payload.Canonical(nil, n)); !strings.ContainsAny(digits, ".e") {
+			return []string{digits}, nil
+		}
+	}
+	text, ok := v.(string)
+	switch {
+	case !ok && a.Form == Plain:
+		return nil, errors.New("must be a string or an integer")
+	case !ok:
+		return nil, errors.New("must be a string")
+	case a.Form == Host:
+		return hosts(text, NamesURL(a.Name[len(a.Name)-1]))
+	}
+	return []string{text}, nil
+}

@@ -1,0 +1,247 @@
+package schema
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"math"
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+)
+
+// The library allocates for every value, and collects every error. A rule walks
+// the common keywords without doing either, and hands the library each part that
+// it is not sure of: so it may only ever be a quicker way to the same verdict.
+type rule struct {
+	schema     *jsonschema.Schema
+	plain      bool // it uses no keyword that check does not know
+	types      types
+	min, max   int64 // integers in this range are within the bounds
+	properties map[string]*rule
+	others     *rule
+	items      *rule
+	all        []*rule
+	either     []*rule // anyOf or oneOf
+}
+
+type types uint8
+
+const (
+	null types = 1 << iota
+	boolean
+	integer
+	fraction
+	text
+	array
+	object
+)
+
+var typesByName = map[string]types{"null": null, "boolean": boolean, "integer": integer, "number": integer | fraction, "string": text, "array": array, "object": object}
+
+// typeOf gives both kinds of number for one such as 1.0, which is an integer.
+func typeOf(v any) types {
+	switch v := v.(type) {
+	case string:
+		return text
+	case json.Number:
+		if strings.ContainsAny(string(v), ".eE") {
+			return integer | fraction
+		}
+		return integer
+	case map[string]any:
+		return object
+	case []any:
+		return array
+	case bool:
+		return boolean
+	}
+	return null
+}
+
+// rules builds the rule for root, and makes the library count its steps.
+func (v *validator) rules(root *jsonschema.Schema) *rule {
+	made := map[*jsonschema.Schema]*rule{}
+	dynamic := false
+	var build func(s *jsonschema.Schema) *rule
+	build = func(s *jsonschema.Schema) *rule {
+		if s == nil || made[s] != nil {
+			return made[s]
+		}
+		r := &rule{schema: s, plain: isPlain(s), types: math.MaxUint8, properties: map[string]*rule{}}
+		made[s] = r
+		dynamic = dynamic || s.DynamicRef != nil || s.RecursiveRef != nil
+		if s.Types != nil && !s.Types.IsEmpty() {
+			r.types = 0
+			for _, name := range s.Types.ToStrings() {
+				r.types |= typesByName[name]
+			}
+		}
+		r.min, r.max = max(bound(s.Minimum, -1, 0), bound(s.ExclusiveMinimum, -1, 1)), min(bound(s.Maximum, 1, 0), bound(s.ExclusiveMaximum, 1, 1))
+		for name, property := range s.Properties {
+			r.properties[name] = build(property)
+		}
+		r.others, r.items = build(asSchema(s.AdditionalProperties)), build(cmp.Or(s.Items2020, asSchema(s.Items)))
+		for _, part := range present(append([]*jsonschema.Schema{s.Ref}, s.AllOf...)) {
+			r.all = append(r.all, build(part))
+		}
+		for _, branch := range slices.Concat(s.AnyOf, s.OneOf) {
+			r.either = append(r.either, build(branch))
+		}
+		for _, other := range present(slices.Concat(inPlace(s), ofElements(s), ofOtherMembers(s), []*jsonschema.Schema{s.PropertyNames})) {
+			build(other)
+		}
+		v.countSteps(s)
+		return r
+	}
+	r := build(root)
+	r.plain = r.plain && !dynamic // what these refer to depends on the way from the root
+	return r
+}
+
+// countSteps uses "format", the one callback that the library makes for any value.
+func (v *validator) countSteps(s *jsonschema.Schema) {
+	format := s.Format
+	s.Format = &jsonschema.Format{Validate: func(value any) error {
+		if v.step(); format == nil {
+			return nil
+		}
+		return format.Validate(value)
+	}}
+	if format != nil {
+		s.Format.Name = format.Name
+	}
+}
+
+func isPlain(s *jsonschema.Schema) bool {
+	_, tuple := s.Items.([]*jsonschema.Schema)
+	return s.Bool == nil && s.Const == nil && s.Not == nil && s.If == nil && s.Format == nil && s.MultipleOf == nil &&
+		(s.AnyOf == nil || s.OneOf == nil) && (s.Ref == nil || s.DraftVersion >= 2019 || !hasMore(s)) &&
+		s.MinProperties == nil && s.MaxProperties == nil && s.PropertyNames == nil && s.PatternProperties == nil &&
+		s.Dependencies == nil && s.DependentRequired == nil && s.DependentSchemas == nil && s.UnevaluatedProperties == nil &&
+		!tuple && !s.UniqueItems && s.Contains == nil && s.AdditionalItems == nil && s.PrefixItems == nil && s.UnevaluatedItems == nil &&
+		s.ContentEncoding == nil && s.ContentMediaType == nil
+}
+
+// hasMore reports keywords beside $ref, which drafts before 2019 ignore.
+func hasMore(s *jsonschema.Schema) bool {
+	return s.Properties != nil || s.Required != nil || s.AdditionalProperties != nil || s.Items != nil || s.AllOf != nil || s.AnyOf != nil || s.OneOf != nil
+}
+
+// bound gives the last integer that is surely within limit, on its lower (-1) or
+// upper (1) side. For an odd limit it gives a range that holds nothing.
+func bound(limit *big.Rat, side, exclusive int64) int64 {
+	switch {
+	case limit == nil:
+		return side * math.MaxInt64
+	case limit.IsInt() && limit.Num().BitLen() < 63:
+		return limit.Num().Int64() - side*exclusive
+	}
+	return -side * math.MaxInt64
+}
+
+// maxHops of $ref and allOf at one value end in the library, which finds cycles.
+const maxHops = 16
+
+func (v *validator) check(r *rule, value any, hops int) *problem {
+	v.step()
+	kind := typeOf(value)
+	if !r.plain || hops > maxHops || r.types&kind != kind || !r.admits(value) {
+		return explain(r.schema.Validate(value))
+	}
+	if r.either != nil {
+		branch := r.branch(kind)
+		if branch == nil {
+			return explain(r.schema.Validate(value))
+		}
+		if p := v.check(branch, value, hops+1); p != nil {
+			return p
+		}
+	}
+	for _, part := range r.all {
+		if p := v.check(part, value, hops+1); p != nil {
+			return p
+		}
+	}
+	switch value := value.(type) {
+	case map[string]any:
+		return v.checkObject(r, value)
+	case []any:
+		for i := 0; r.items != nil && i < len(value); i++ {
+			if p := v.check(r.items, value[i], 0); p != nil {
+				return p.in(strconv.Itoa(i))
+			}
+		}
+	}
+	return nil
+}
+
+// branch returns the only alternative that a value of this type could match, if so.
+func (r *rule) branch(kind types) (only *rule) {
+	for _, branch := range r.either {
+		if branch.types&kind != 0 || branch.schema.Ref != nil {
+			if only != nil {
+				return nil
+			}
+			only = branch
+		}
+	}
+	return only
+}
+
+// admits reports whether value surely meets the keywords that look no deeper.
+func (r *rule) admits(value any) bool {
+	s := r.schema
+	within := func(n int, least, most *int) bool {
+		return (least == nil || n >= *least) && (most == nil || n <= *most)
+	}
+	switch typed := value.(type) {
+	case string:
+		return (s.MinLength == nil && s.MaxLength == nil || within(utf8.RuneCountInString(typed), s.MinLength, s.MaxLength)) &&
+			(s.Enum == nil || slices.Contains(s.Enum.Values, value)) && (s.Pattern == nil || s.Pattern.MatchString(typed))
+	case json.Number:
+		if r.min == -math.MaxInt64 && r.max == math.MaxInt64 {
+			return s.Enum == nil
+		}
+		// Judge a fraction by the integers on either side of it.
+		whole, _, fractional := strings.Cut(string(typed), ".")
+		n, err := strconv.ParseInt(whole, 10, 62)
+		low, high := n, n
+		if fractional && whole[0] == '-' {
+			low--
+		} else if fractional {
+			high++
+		}
+		return s.Enum == nil && err == nil && !strings.ContainsAny(string(typed), "eE") && low >= r.min && high <= r.max
+	case []any:
+		return s.Enum == nil && within(len(typed), s.MinItems, s.MaxItems)
+	}
+	return s.Enum == nil
+}
+
+func (v *validator) checkObject(r *rule, value map[string]any) *problem {
+	for _, name := range r.schema.Required {
+		if _, ok := value[name]; !ok {
+			return lacks(slices.DeleteFunc(slices.Clone(r.schema.Required), func(name string) bool {
+				_, ok := value[name]
+				return ok
+			}))
+		}
+	}
+	for name, member := range value {
+		sub := cmp.Or(r.properties[name], r.others)
+		if sub == nil && r.schema.AdditionalProperties == false {
+			return &problem{text: "has a member that is none of " + list(slices.Sorted(maps.Keys(r.properties)))}
+		}
+		if sub != nil {
+			if p := v.check(sub, member, 0); p != nil {
+				return p.in(name)
+			}
+		}
+	}
+	return nil
+}
