@@ -22,3 +22,8 @@ const (
 	Settled       = "settled"        // an operator said what happened
 	Expired       = "expired"        // it was still pending at its deadline
 )
+
+// Statuses lists every status.
+func Statuses() []Status {
+	return []Status{Pending, Running, Succeeded, Failed, Indeterminate, Refused}
+}
