@@ -6,11 +6,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
+	"slices"
 	"strconv"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/postern/postern/internal/payload"
 )
 
 // Errors of Parse and Split, which answer to CodeParse and CodeInvalidRequest.
@@ -37,95 +38,20 @@ func (m *Message) IsNotification() bool { return m.Method != "" && m.ID == nil }
 // IsResponse reports whether m is a reply.
 func (m *Message) IsResponse() bool { return m.Method == "" }
 
-// scanner reads in place: a decoder does not copy what a bytes.Buffer holds.
-type scanner struct {
-	source bytes.Buffer
-	jsontext.Decoder
-}
-
-var scanners = sync.Pool{New: func() any { return new(scanner) }}
-
-func scan(raw []byte, options ...jsontext.Options) *scanner {
-	s := scanners.Get().(*scanner)
-	s.source = *bytes.NewBuffer(raw)
-	s.Reset(&s.source, options...)
-	return s
-}
-
-func (s *scanner) release() {
-	s.source = bytes.Buffer{}
-	s.Reset(&s.source)
-	scanners.Put(s)
-}
-
-// span checks the next value and returns its place in raw.
-func (s *scanner) span(raw []byte) ([]byte, error) {
-	value, err := s.ReadValue()
-	if err != nil {
-		return nil, syntax(err)
-	}
-	end := int(s.InputOffset())
-	return raw[end-len(value) : end : end], nil
-}
-
-// finish reads the closing bracket and makes sure that nothing follows it.
-func (s *scanner) finish() error {
-	if _, err := s.ReadToken(); err != nil {
-		return syntax(err)
-	}
-	if _, err := s.ReadToken(); err != io.EOF {
-		return fmt.Errorf("%w: more follows the message", ErrSyntax)
-	}
-	return nil
-}
-
-// syntax gives the cause and place only: the decoder's own text quotes the input, which may be withheld.
-func syntax(err error) error {
-	var at *jsontext.SyntacticError
-	switch {
-	case !errors.As(err, &at) || errors.Is(err, io.ErrUnexpectedEOF):
-		return fmt.Errorf("%w: it ends early", ErrSyntax)
-	case errors.Is(err, jsontext.ErrDuplicateName):
-		return fmt.Errorf("%w: duplicate member name at byte %d", ErrSyntax, at.ByteOffset)
-	}
-	return fmt.Errorf("%w: bad syntax or invalid UTF-8 at byte %d", ErrSyntax, at.ByteOffset)
-}
-
-// Parse reads one message in a single pass that refuses duplicate names and invalid UTF-8 at any depth.
-// With an error, the message holds what was read before it, so that a reply can carry the ID.
+// Parse reads one message in a single pass that is as strict as payload.Check. A result, an error and each member of
+// params may be nested payload.MaxDepth deep. With an error, the message holds what was read before it, so that a
+// reply can carry the ID. No error quotes the input.
 func Parse(raw []byte) (Message, error) {
 	var m Message
-	s := scan(raw)
-	defer s.release()
-	if s.PeekKind() != '{' {
-		if _, err := s.span(raw); err != nil {
-			return m, err
-		}
-		return m, fmt.Errorf("%w: not an object", ErrInvalid)
-	}
-	_, _ = s.ReadToken() // the brace just seen
-	var version, method []byte
-	for s.PeekKind() != '}' {
-		name, err := s.span(raw)
-		if err != nil {
-			return m, err
-		}
-		value, err := s.span(raw)
-		if err != nil {
-			return m, err
-		}
-		switch string(text(name)) {
+	var version, method, id []byte
+	err := payload.CheckEnvelope(raw, "params", func(name string, value []byte) {
+		switch name {
 		case "jsonrpc":
 			version = value
 		case "method":
 			method = value
 		case "id":
-			switch jsontext.Value(value).Kind() {
-			case '"', '0', 'n':
-				m.ID = value
-			default:
-				return m, fmt.Errorf("%w: id must be a string or a number", ErrInvalid)
-			}
+			id = value
 		case "params":
 			m.Params = unlessNull(value)
 		case "result":
@@ -133,18 +59,24 @@ func Parse(raw []byte) (Message, error) {
 		case "error":
 			m.Error = unlessNull(value)
 		}
+	})
+	if kind := jsontext.Value(id).Kind(); kind == '"' || kind == '0' || kind == 'n' {
+		m.ID = id
 	}
-	if err := s.finish(); err != nil {
-		return m, err
+	if err != nil {
+		return m, fmt.Errorf("%w: %w", ErrSyntax, err)
 	}
 	if m.Error != nil {
 		m.Result = unlessNull(m.Result)
 	}
-	m.Method = string(text(method))
+	m.Method, _ = payload.String(method)
+	spoken, _ := payload.String(version)
 	problem := ""
 	switch {
-	case string(text(version)) != "2.0":
-		problem = `jsonrpc must be "2.0"`
+	case spoken != "2.0":
+		problem = `it must be an object whose jsonrpc is "2.0"`
+	case id != nil && m.ID == nil:
+		problem = "id must be a string or a number"
 	case m.Method != "" && (m.Result != nil || m.Error != nil):
 		problem = "it is both a request and a reply"
 	case m.Method != "" && string(m.ID) == "null":
@@ -159,18 +91,6 @@ func Parse(raw []byte) (Message, error) {
 		return m, nil
 	}
 	return m, fmt.Errorf("%w: %s", ErrInvalid, problem)
-}
-
-// text is the content of a checked JSON string, or nil for any other value.
-func text(raw []byte) []byte {
-	if len(raw) == 0 || raw[0] != '"' {
-		return nil
-	}
-	if bytes.IndexByte(raw, '\\') < 0 {
-		return raw[1 : len(raw)-1]
-	}
-	unquoted, _ := jsontext.AppendUnquote(nil, raw)
-	return unquoted
 }
 
 func unlessNull(raw []byte) []byte {
@@ -191,20 +111,10 @@ func Split(raw []byte) ([][]byte, error) {
 	if !IsBatch(raw) {
 		return nil, fmt.Errorf("%w: not a batch", ErrInvalid)
 	}
-	s := scan(raw, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	defer s.release()
-	_, _ = s.ReadToken() // the bracket just seen
-	var parts [][]byte
-	for s.PeekKind() != ']' {
-		part, err := s.span(raw)
-		if err != nil {
-			return nil, err
-		}
-		parts = append(parts, part)
+	if !jsontext.Value(raw).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
+		return nil, ErrSyntax
 	}
-	if err := s.finish(); err != nil {
-		return nil, err
-	}
+	parts := slices.Collect(payload.Elements(raw))
 	if len(parts) == 0 {
 		return nil, fmt.Errorf("%w: the batch is empty", ErrInvalid)
 	}
@@ -217,7 +127,7 @@ func AppendRequest(dst, id []byte, method string, params []byte) []byte {
 	if id != nil {
 		dst = append(append(append(dst, `"id":`...), id...), ',')
 	}
-	dst, _ = jsontext.AppendQuote(append(dst, `"method":`...), method) // invalid UTF-8 is replaced
+	dst = payload.AppendString(append(dst, `"method":`...), method)
 	if params != nil {
 		dst = append(append(dst, `,"params":`...), params...)
 	}
@@ -233,7 +143,7 @@ func AppendFault(dst, id, object []byte) []byte { return appendReply(dst, id, `,
 // AppendError appends an error reply. Data may be nil.
 func AppendError(dst, id []byte, code int, message string, data []byte) []byte {
 	object := strconv.AppendInt([]byte(`{"code":`), int64(code), 10)
-	object, _ = jsontext.AppendQuote(append(object, `,"message":`...), message) // invalid UTF-8 is replaced
+	object = payload.AppendString(append(object, `,"message":`...), message)
 	if data != nil {
 		object = append(append(object, `,"data":`...), data...)
 	}

@@ -1,0 +1,262 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/postern/postern/internal/mcpwire"
+	"github.com/postern/postern/internal/payload"
+	"github.com/postern/postern/internal/target"
+)
+
+const (
+	// envelope is room for what surrounds a result of the greatest allowed size.
+	envelope = 4 << 10
+	// minLimit keeps a small result limit from refusing a page of tools.
+	minLimit = 32 << 20
+	// errandTime bounds the sending of a cancellation or of a reply to a server's request.
+	errandTime = 5 * time.Second
+	maxErrands = 512
+)
+
+func (o *Options) messageLimit() int { return max(o.Limit, minLimit) + envelope }
+
+// inbox routes what a server sends. Every transport has one.
+type inbox struct {
+	options *Options
+	out     link
+	ctx     context.Context // ends with the connection; its cause says why
+	end     context.CancelCauseFunc
+	errands chan struct{} // one token for each errand under way
+	acked   chan struct{} // the server has acknowledged a subscription
+
+	mu      sync.Mutex
+	waiting map[int64]*waiter
+}
+
+// waiter receives the messages of one request from a stream that others share.
+type waiter struct {
+	reply    chan outcome
+	progress chan []byte // nil if unwanted
+}
+
+type outcome struct {
+	message mcpwire.Message
+	err     error
+}
+
+var errClosed = errors.New("the connection was closed")
+
+func newInbox(options *Options, out link) *inbox {
+	in := &inbox{options: options, out: out, errands: make(chan struct{}, maxErrands), acked: make(chan struct{}, 1), waiting: map[int64]*waiter{}}
+	in.ctx, in.end = context.WithCancelCause(context.Background())
+	return in
+}
+
+func (in *inbox) changed() {
+	if in.options.Changed != nil && context.Cause(in.ctx) != errClosed {
+		in.options.Changed()
+	}
+}
+
+// lose ends the connection for good.
+func (in *inbox) lose(cause error) {
+	in.end(cause)
+	in.changed()
+}
+
+// alive refuses a request on a connection that has ended.
+func (in *inbox) alive() error {
+	if in.ctx.Err() == nil {
+		return nil
+	}
+	return target.NotSent(staleError{context.Cause(in.ctx)})
+}
+
+type staleError struct{ error }
+
+func (staleError) Is(err error) bool { return err == target.ErrStale }
+
+func (in *inbox) expect(r *request) *waiter {
+	w := &waiter{reply: make(chan outcome, 1)}
+	if r.progress() != nil {
+		w.progress = make(chan []byte, 256)
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.waiting[r.id] = w
+	return w
+}
+
+func (in *inbox) forget(r *request) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	delete(in.waiting, r.id)
+}
+
+func (in *inbox) waiter(id int64) *waiter {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.waiting[id]
+}
+
+// settle gives the request with this id its outcome, if it still waits for one.
+func (in *inbox) settle(id int64, o outcome) {
+	if w := in.waiter(id); w != nil {
+		select {
+		case w.reply <- o:
+		default: // a second reply
+		}
+	}
+}
+
+// await waits for the outcome of r, and hands over its progress on the way.
+func (in *inbox) await(ctx context.Context, r *request, w *waiter) (mcpwire.Message, error) {
+	for {
+		select {
+		case params := <-w.progress:
+			r.call.Progress(params)
+			continue
+		case o := <-w.reply:
+			for len(w.progress) > 0 {
+				r.call.Progress(<-w.progress)
+			}
+			return o.message, o.err
+		case <-ctx.Done():
+		case <-in.ctx.Done():
+		}
+		if len(w.reply) > 0 {
+			continue // it answered, and only then went away
+		} else if in.ctx.Err() != nil {
+			return mcpwire.Message{}, context.Cause(in.ctx)
+		}
+		return mcpwire.Message{}, ctx.Err()
+	}
+}
+
+// cancel tells the server that nobody waits for r any more. The requests of a handshake cannot be cancelled.
+func (in *inbox) cancel(r *request) {
+	if r.method != "initialize" && r.method != "server/discover" {
+		in.errand(mcpwire.AppendRequest(nil, nil, "notifications/cancelled", fmt.Appendf(nil, `{"requestId":%d}`, r.id)))
+	}
+}
+
+// errand sends a message without holding up the reader of a stream, which the server may be waiting for.
+func (in *inbox) errand(message []byte) {
+	select {
+	case in.errands <- struct{}{}:
+	default:
+		return // the server asks faster than it listens
+	}
+	go func() {
+		ctx, cancel := context.WithTimeout(in.ctx, errandTime)
+		defer cancel()
+		_ = in.out.send(ctx, message) // a broken connection shows at the next request
+		<-in.errands
+	}()
+}
+
+// receive handles one line, event or body. If it came on the stream of a request, own is that request, and done says
+// that its outcome was there.
+func (in *inbox) receive(raw []byte, own *request) (o outcome, done bool) {
+	if mcpwire.IsBatch(raw) {
+		if parts, err := mcpwire.Split(raw); err == nil {
+			for _, part := range parts {
+				if one, found := in.route(part, own); found && !done {
+					o, done = one, true
+				}
+			}
+			return o, done
+		}
+	}
+	return in.route(raw, own)
+}
+
+func (in *inbox) route(raw []byte, own *request) (outcome, bool) {
+	m, err := mcpwire.Parse(raw)
+	id := number(m.ID)
+	switch {
+	case err != nil:
+		o := outcome{err: fmt.Errorf("the server's reply is %w", err)}
+		if id = replyID(raw, raw); own != nil && id == own.id {
+			return o, true
+		} else if id != 0 {
+			in.settle(id, o)
+		} else if len(bytes.TrimSpace(raw)) > 0 {
+			// What it says is not logged: it may be a result, and hold values that policy withholds.
+			in.options.Log.Debug("ignored output that is not MCP", "bytes", len(raw))
+		}
+	case m.IsResponse() && own != nil && (id == own.id || m.Error != nil && (m.ID == nil || string(m.ID) == "null")):
+		return outcome{message: m}, true
+	case m.IsResponse():
+		in.settle(id, outcome{message: m})
+	case m.IsRequest() && m.Method == "ping":
+		in.errand(mcpwire.AppendResult(nil, m.ID, []byte("{}")))
+	case m.IsRequest():
+		in.errand(mcpwire.AppendError(nil, m.ID, mcpwire.CodeMethodNotFound, "Method not found", nil))
+	case m.Method == "notifications/progress":
+		in.progress(m.Params, own)
+	case m.Method == "notifications/tools/list_changed":
+		in.changed()
+	case m.Method == "notifications/subscriptions/acknowledged":
+		select {
+		case in.acked <- struct{}{}:
+		default:
+		}
+	}
+	return outcome{}, false
+}
+
+func (in *inbox) progress(params []byte, own *request) {
+	id := number(payload.Get(params, "progressToken"))
+	if id == 0 {
+		return
+	}
+	if own != nil && id == own.id && own.progress() != nil {
+		own.call.Progress(payload.Delete(params, "progressToken"))
+	} else if w := in.waiter(id); w != nil {
+		select {
+		case w.progress <- payload.Delete(params, "progressToken"):
+		default: // a slow caller loses progress sooner than stall the stream for all
+		}
+	}
+}
+
+// oversized fails the request whose reply was skipped.
+func (in *inbox) oversized(skipped *mcpwire.TooLargeError) {
+	in.settle(replyID(skipped.Head, skipped.Tail), outcome{err: target.ErrTooLarge})
+}
+
+// number reads an id or a progress token of ours, which some servers return as a string. It is 0 for any other.
+func number(raw []byte) int64 {
+	n, _ := strconv.ParseInt(string(bytes.TrimSuffix(bytes.Trim(raw, `"`), []byte(".0"))), 10, 64)
+	return n
+}
+
+const versionMember = `"jsonrpc"\s*:\s*"[^"]*"`
+
+var (
+	idFirst   = regexp.MustCompile(`^\s*\{\s*(?:` + versionMember + `\s*,\s*)?"id"\s*:\s*("?\d+"?)\s*(?:\}|,\s*(?:` + versionMember + `\s*,\s*)?"(?:result|error)")`)
+	bodyFirst = regexp.MustCompile(`^\s*\{\s*(?:` + versionMember + `\s*,\s*)?"(?:result|error)"`)
+	idLast    = regexp.MustCompile(`"id"\s*:\s*("?\d+"?)\s*(?:,\s*` + versionMember + `\s*)?\}\s*$`)
+)
+
+// replyID finds the id at either end of a reply that cannot be parsed, or gives 0. It is only ever used to fail a
+// request early, never to deliver anything.
+func replyID(head, tail []byte) int64 {
+	head, tail = head[:min(len(head), 256)], tail[max(0, len(tail)-256):]
+	match := idFirst.FindSubmatch(head)
+	if match == nil && bodyFirst.Match(head) {
+		match = idLast.FindSubmatch(tail)
+	}
+	if match == nil {
+		return 0
+	}
+	return number(match[1])
+}

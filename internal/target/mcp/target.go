@@ -1,0 +1,256 @@
+// Package mcp calls MCP servers of both protocol eras, over stdio, Streamable HTTP and the older HTTP+SSE.
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/postern/postern/internal/catalog"
+	"github.com/postern/postern/internal/mcpwire"
+	"github.com/postern/postern/internal/payload"
+	"github.com/postern/postern/internal/target"
+	"github.com/postern/postern/internal/target/child"
+)
+
+// Options say how to reach one server. Every reference in them has been expanded.
+type Options struct {
+	URL     *url.URL // nil for a child
+	Headers map[string]string
+	Child   child.Spec
+	Limit   int // bytes of one result
+	Log     *slog.Logger
+	// Clean makes a server's text fit for a log or an error. Text is shortened only afterwards, since a part of a
+	// credential would not be recognized.
+	Clean func(string) string
+	// Changed is called, and must not block, when the server's definitions may have changed or the connection is lost.
+	// A call that ends after a change notice on the same stream ends after Changed has returned. It may be nil.
+	Changed func()
+}
+
+// Target is one connection to a server, shared by all callers.
+type Target struct {
+	options Options
+	ids     atomic.Int64
+
+	mu     sync.Mutex // held by Discover and Close; Call follows a Discover, after which link and server are fixed
+	link   link
+	server server
+}
+
+// link carries messages over one transport.
+type link interface {
+	// exchange sends a request at most once, unless it is repeatable, and waits for its reply.
+	exchange(ctx context.Context, r *request) (mcpwire.Message, error)
+	// send sends a notification or a reply.
+	send(ctx context.Context, message []byte) error
+	close()
+}
+
+// request is a JSON-RPC request on its way out. Its id is also its progress token.
+type request struct {
+	id         int64
+	method     string
+	body       []byte
+	modern     bool
+	repeatable bool
+	call       *target.Request // nil unless the request is on behalf of a caller
+	name       string          // of what is called
+}
+
+func (r *request) progress() func([]byte) {
+	if r.call == nil {
+		return nil
+	}
+	return r.call.Progress
+}
+
+// New returns a target that has not connected yet.
+func New(options Options) *Target { return &Target{options: options} }
+
+const (
+	clientInfo = `{"name":"postern","version":"1"}`
+	// Servers vary their lists by the client's capabilities, so pinning and serving must declare the same.
+	capabilities = `{}`
+	modernMeta   = `"` + mcpwire.MetaProtocolVersion + `":"` + mcpwire.Modern + `","` + mcpwire.MetaClientInfo + `":` + clientInfo +
+		`,"` + mcpwire.MetaClientCapabilities + `":` + capabilities
+)
+
+// ask builds a request of Postern's own from the members of its params.
+func (t *Target) ask(modern bool, method, members string) *request {
+	if modern && members != "" {
+		members += ","
+	}
+	if modern {
+		members += `"_meta":{` + modernMeta + `}`
+	}
+	r := &request{id: t.ids.Add(1), method: method, modern: modern, repeatable: true}
+	r.body = mcpwire.AppendRequest(nil, strconv.AppendInt(nil, r.id, 10), method, []byte("{"+members+"}"))
+	return r
+}
+
+// Call runs a tool.
+func (t *Target) Call(ctx context.Context, call *target.Request) (target.Result, error) {
+	if t.link == nil {
+		return target.Result{}, target.NotSent(errors.New("not connected"))
+	}
+	r := &request{id: t.ids.Add(1), method: "tools/call", modern: t.server.modern, repeatable: !call.Checkpoint.Writes(), call: call, name: call.Checkpoint.Name}
+	b := make([]byte, 0, len(call.Input)+len(r.name)+len(modernMeta)+224)
+	b = strconv.AppendInt(append(b, `{"jsonrpc":"2.0","id":`...), r.id, 10)
+	b = payload.AppendString(append(b, `,"method":"tools/call","params":{"name":`...), r.name)
+	b = append(append(b, `,"arguments":`...), call.Input...)
+	b = append(b, `,"_meta":{`...)
+	if r.modern {
+		b = append(b, modernMeta+","...)
+	}
+	if call.Progress != nil {
+		b = append(strconv.AppendInt(append(b, `"progressToken":`...), r.id, 10), ',')
+	}
+	if call.Traceparent != "" {
+		b = payload.AppendString(append(b, `"traceparent":`...), call.Traceparent)
+	}
+	r.body = append(bytes.TrimSuffix(b, []byte(",")), "}}}"...)
+
+	reply, err := t.link.exchange(ctx, r)
+	if err != nil {
+		return target.Result{}, err
+	}
+	return t.result(reply)
+}
+
+// result takes out of a reply what belongs to the server's era, since the caller's may be another.
+func (t *Target) result(reply mcpwire.Message) (target.Result, error) {
+	result := target.Result{Body: reply.Result}
+	if reply.Error != nil {
+		result = target.Result{Body: reply.Error, Failed: true, Fault: true}
+	}
+	body := result.Body
+	switch {
+	case len(body) > t.options.Limit:
+		return target.Result{}, target.ErrTooLarge
+	case body[0] != '{':
+		return target.Result{}, errors.New("the server's result is not an object")
+	case result.Fault:
+		return result, nil
+	}
+	var kind, meta []byte
+	for name, value := range payload.Members(body) {
+		switch string(name) {
+		case "isError":
+			result.Failed = string(value) == "true"
+		case "resultType":
+			kind = value
+		case "_meta":
+			meta = value
+		}
+	}
+	if kind != nil {
+		if name, _ := payload.String(kind); name == "input_required" {
+			const refusal = `{"code":-32603,"message":"The service asked the client for more input, which it may not do through this gateway. The call did not finish."}`
+			return target.Result{Body: []byte(refusal), Failed: true, Fault: true}, nil
+		} else if name != "complete" && t.server.modern {
+			return target.Result{}, errors.New("the server's result has a resultType that was not agreed")
+		}
+		result.Body = payload.Delete(result.Body, "resultType")
+	}
+	if payload.Get(meta, mcpwire.MetaServerInfo) != nil {
+		if meta = payload.Delete(meta, mcpwire.MetaServerInfo); bytes.IndexByte(meta, '"') < 0 {
+			result.Body = payload.Delete(result.Body, "_meta")
+		} else {
+			result.Body = payload.Set(result.Body, "_meta", meta)
+		}
+	}
+	return result, nil
+}
+
+// Limits of one listing, far above any real catalog.
+const (
+	maxPages     = 20_000
+	maxListBytes = 256 << 20
+)
+
+// Discover lists the server's tools, after connecting if this is its first use.
+func (t *Target) Discover(ctx context.Context) (target.Offer, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.link == nil {
+		if err := t.connect(ctx); err != nil {
+			return target.Offer{}, err
+		}
+	}
+	tools, err := t.list(ctx, "tools/list", "tools")
+	if fault, ok := errors.AsType[*faultError](err); err != nil && (!ok || t.server.has("tools") || fault.code != mcpwire.CodeMethodNotFound) {
+		return target.Offer{}, fmt.Errorf("listing tools: %w", err)
+	}
+	offer := target.Offer{Instance: t.server.name}
+	first, ambiguous := map[string][]byte{}, map[string]bool{}
+	for _, tool := range tools {
+		name, _ := payload.String(payload.Get(tool, "name"))
+		if earlier, seen := first[name]; seen {
+			ambiguous[name] = ambiguous[name] || !bytes.Equal(earlier, tool)
+			continue
+		}
+		first[name] = tool
+		offer.Checkpoints = append(offer.Checkpoints, catalog.Published{Name: name, Kind: catalog.Tool, Definition: tool})
+	}
+	offer.Checkpoints = slices.DeleteFunc(offer.Checkpoints, func(p catalog.Published) bool {
+		reason := ""
+		switch _, badHeader := mcpwire.Params(p.Definition); {
+		case p.Name == "":
+			reason = "it has no name"
+		case ambiguous[p.Name]:
+			reason = "the server lists two different tools under this name"
+		case badHeader != nil && t.server.modern && t.options.URL != nil:
+			reason = badHeader.Error()
+		default:
+			return false
+		}
+		offer.Skipped = append(offer.Skipped, target.Skipped{Name: p.Name, Reason: reason})
+		return true
+	})
+	return offer, nil
+}
+
+// list gathers the elements of member from every page of method.
+func (t *Target) list(ctx context.Context, method, member string) ([][]byte, error) {
+	var items [][]byte
+	seen, size := map[string]bool{}, 0
+	for params := ""; ; {
+		page, err := t.query(ctx, t.link, t.ask(t.server.modern, method, params))
+		if err != nil {
+			return nil, err
+		}
+		found := payload.Get(page, member)
+		if len(found) == 0 || found[0] != '[' && found[0] != 'n' {
+			return nil, fmt.Errorf("the server's answer has no list of %s", member)
+		}
+		items = slices.AppendSeq(items, payload.Elements(found))
+		cursor := string(payload.Get(page, "nextCursor"))
+		switch size += len(page); {
+		case cursor == "" || cursor == "null" || cursor == `""`:
+			return items, nil
+		case seen[cursor]:
+			return nil, errors.New("the server's page cursor does not advance, so the list would never end")
+		case len(seen) >= maxPages || size > maxListBytes:
+			return nil, fmt.Errorf("the list does not end within %d pages and %d MiB", maxPages, maxListBytes>>20)
+		}
+		seen[cursor], params = true, `"cursor":`+cursor
+	}
+}
+
+// Close ends the session, or the child and all that it started.
+func (t *Target) Close() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.link != nil {
+		t.link.close()
+	}
+	return nil
+}
