@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/postern/postern/internal/resource"
 )
 
 // An Entry is a record as it is read back, with what follows from it.
@@ -37,7 +39,7 @@ func (l *line) entry() Entry {
 	}
 	seen := map[string]bool{}
 	for _, id := range e.Resources {
-		for _, ancestor := range []string{id} {
+		for _, ancestor := range resource.Ancestry(id) {
 			if !seen[ancestor] {
 				seen[ancestor], e.Ancestry = true, append(e.Ancestry, ancestor)
 			}

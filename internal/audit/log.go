@@ -24,9 +24,10 @@ var errHead = errors.New("the audit log's head was changed or emptied; run `post
 
 // A Log is the audit log of one store.
 type Log struct {
-	store *store.Store
-	ring  *keyring.Ring
-	tags  cipher.Block
+	store  *store.Store
+	ring   *keyring.Ring
+	tags   cipher.Block
+	signer *signer
 
 	// Only the store's writer uses these.
 	hasher hasher
@@ -43,6 +44,9 @@ func Open(_ context.Context, s *store.Store, ring *keyring.Ring) (*Log, error) {
 		return nil, err
 	}
 	l := &Log{store: s, ring: ring, tags: tags, hasher: hasher{tags: tags}}
+	if l.signer, err = newSigner(ring.Derive("audit/sign"), ring.Derive("audit/origin")); err != nil {
+		return nil, err
+	}
 	s.Attach(l.seal)
 	return l, nil
 }

@@ -3,104 +3,12 @@ package audit
 import (
 	"context"
 	"iter"
-	"math"
 	"slices"
-	"strings"
 	"time"
 )
 
 // summariesAtOnce is how many blocks' summaries a search reads in one query.
 const summariesAtOnce = 64
-
-// A Filter selects the records that match all of its fields that are set.
-type Filter struct {
-	Kind       Kind
-	Action     string
-	Outcome    string
-	Account    string
-	Agent      string // verified
-	Checkpoint string // shop/refund for every version, or shop/refund@3
-	Resource   string // and its descendants
-	Command    string
-	Trace      string
-	Since      time.Time // inclusive
-	Until      time.Time // exclusive
-
-	// From and To keep to the indexes in [From, To); a zero To is the end. To go on after an entry,
-	// set From to its index plus one, or when reading newest first, To to its index (0 was the last).
-	From, To int64
-	Newest   bool // newest first
-	Limit    int  // zero for all
-}
-
-// A query is a Filter in the form that stored lines have.
-type query struct {
-	facets                        facets
-	ref, command, trace, resource string
-	since, until                  int64
-	terms                         []term
-}
-
-func (f *Filter) compile() *query {
-	text := func(s string) string { return string(appendText(nil, s, maxText)) }
-	q := &query{command: text(f.Command), trace: text(f.Trace), since: math.MinInt64, until: math.MaxInt64}
-	id, _, versioned := strings.Cut(text(f.Checkpoint), "@")
-	if versioned {
-		q.ref = text(f.Checkpoint)
-	}
-	q.facets = facets{text(string(f.Kind)), text(f.Action), text(f.Outcome), text(f.Account), text(f.Agent), id}
-	q.resource = string(appendText(nil, subtree(f.Resource), maxLongText))
-	q.terms = appendResourceTerms(q.facets.appendTerms(nil), q.resource)
-	for of, value := range map[int]string{termRef: q.ref, termCommand: q.command, termTrace: q.trace} {
-		if value != "" {
-			q.terms = append(q.terms, newTerm(of, value))
-		}
-	}
-	if !f.Since.IsZero() {
-		q.since = f.Since.UnixMilli()
-	}
-	if !f.Until.IsZero() {
-		q.until = f.Until.UnixMilli()
-	}
-	return q
-}
-
-// subtree reads "a/b/" and "a/b/**" as "a/b".
-func subtree(resource string) string {
-	if root := strings.TrimSuffix(strings.TrimSuffix(resource, "/**"), "/"); root != "" {
-		return root
-	}
-	return resource
-}
-
-func within(resource, root string) bool {
-	rest, ok := strings.CutPrefix(resource, root)
-	return ok && (rest == "" || rest[0] == '/')
-}
-
-// skips reports whether a block is sure to hold no match. The last block has no summary yet.
-func (q *query) skips(s *summary) bool {
-	return s != nil && (s.latest < q.since || s.earliest >= q.until || !s.terms.mayHold(q.terms))
-}
-
-func (q *query) matches(v *view) bool {
-	differs := func(want, have string) bool { return want != "" && want != have }
-	if v.time < q.since || v.time >= q.until || differs(q.ref, v.public[fieldCheckpoint]) ||
-		differs(q.command, v.public[fieldCommand]) || differs(q.trace, v.public[fieldTrace]) {
-		return false
-	}
-	for i, have := range v.facets() {
-		if differs(q.facets[i], have) {
-			return false
-		}
-	}
-	for f := fields(v.resources); f != "" && q.resource != ""; {
-		if within(f.next(','), q.resource) {
-			return true
-		}
-	}
-	return q.resource == ""
-}
 
 // Search yields the records that match, among those there when it starts. It holds no connection while the caller
 // works. A matching record that is not as Postern wrote it is yielded with Damaged set.
@@ -126,7 +34,7 @@ func (l *Log) Search(ctx context.Context, f Filter) iter.Seq2[Entry, error] {
 			}
 			for i := range lines {
 				ln := &lines[i]
-				if v := ln.view(); ln.index < from || ln.index >= to || !q.matches(&v) {
+				if ln.index < from || ln.index >= to || !q.matches(ln) {
 					continue
 				}
 				e := ln.entry()
@@ -188,6 +96,32 @@ func (l *Log) blocks(ctx context.Context, q *query, from, to int64, newest bool)
 			}
 			if s := summaries[start]; !q.skips(s) && !yield(candidate{start, s}, nil) {
 				return
+			}
+		}
+	}
+}
+
+// Follow is Search, oldest first, that then waits for new records until ctx ends. Indexes are given out
+// under the head's lock, so none is skipped or repeated.
+func (l *Log) Follow(ctx context.Context, f Filter) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		for ctx.Err() == nil {
+			size, err := l.Size(ctx)
+			if err != nil {
+				yield(Entry{}, err)
+				return
+			}
+			if f.To = size; f.From < size {
+				for e, err := range l.Search(ctx, f) {
+					if !yield(e, err) || err != nil {
+						return
+					}
+				}
+				f.From = size
+			}
+			select {
+			case <-ctx.Done():
+			case <-time.After(200 * time.Millisecond):
 			}
 		}
 	}

@@ -67,3 +67,12 @@ func readSummaries(ctx context.Context, q store.Querier, from, to int64, withTer
 	}
 	return byStart, err
 }
+
+// summarizeAgain brings a block's summary, if it has one, in line with records that were erased or pruned.
+func summarizeAgain(tx *store.Tx, start int64) error {
+	summaries, err := readSummaries(context.Background(), tx.Reader(), start, start+1, false)
+	if err != nil || summaries[start] == nil {
+		return err
+	}
+	return summarize(tx, start, summaries[start].hash)
+}

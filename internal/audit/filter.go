@@ -1,0 +1,111 @@
+package audit
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A Filter selects the records that match all of its fields that are set.
+type Filter struct {
+	Kind       Kind
+	Action     string
+	Outcome    string
+	Account    string
+	Agent      string // verified
+	Checkpoint string // shop/refund for every version, or shop/refund@3
+	Resource   string // and its descendants
+	Command    string
+	Trace      string
+	Subject    string    // an account, as caller, as actor or named in the detail; this one reads every record
+	Since      time.Time // inclusive
+	Until      time.Time // exclusive
+
+	// From and To keep to the indexes in [From, To); a zero To is the end. To go on after an entry,
+	// set From to its index plus one, or when reading newest first, To to its index (0 was the last).
+	From, To int64
+	Newest   bool // newest first
+	Limit    int  // zero for all
+}
+
+// A query is a Filter in the form that stored lines have.
+type query struct {
+	facets                        facets
+	ref, command, trace, resource string
+	subject, escapedSubject       string
+	since, until                  int64
+	terms                         []term
+}
+
+func (f *Filter) compile() *query {
+	text := func(s string) string { return string(appendText(nil, s, maxText)) }
+	q := &query{command: text(f.Command), trace: text(f.Trace), since: math.MinInt64, until: math.MaxInt64}
+	q.subject, q.escapedSubject = f.Subject, text(f.Subject)
+	id, _, versioned := strings.Cut(text(f.Checkpoint), "@")
+	if versioned {
+		q.ref = text(f.Checkpoint)
+	}
+	q.facets = facets{text(string(f.Kind)), text(f.Action), text(f.Outcome), text(f.Account), text(f.Agent), id}
+	q.resource = string(appendText(nil, subtree(f.Resource), maxLongText))
+	q.terms = appendResourceTerms(q.facets.appendTerms(nil), q.resource)
+	for of, value := range map[int]string{termRef: q.ref, termCommand: q.command, termTrace: q.trace} {
+		if value != "" {
+			q.terms = append(q.terms, newTerm(of, value))
+		}
+	}
+	if !f.Since.IsZero() {
+		q.since = f.Since.UnixMilli()
+	}
+	if !f.Until.IsZero() {
+		q.until = f.Until.UnixMilli()
+	}
+	return q
+}
+
+// subtree reads "a/b/" and "a/b/**" as "a/b".
+func subtree(resource string) string {
+	if root := strings.TrimSuffix(strings.TrimSuffix(resource, "/**"), "/"); root != "" {
+		return root
+	}
+	return resource
+}
+
+func within(resource, root string) bool {
+	rest, ok := strings.CutPrefix(resource, root)
+	return ok && (rest == "" || rest[0] == '/')
+}
+
+// skips reports whether a block is sure to hold no match. The last block has no summary yet.
+func (q *query) skips(s *summary) bool {
+	return s != nil && (s.latest < q.since || s.earliest >= q.until || !s.terms.mayHold(q.terms))
+}
+
+func (q *query) matches(ln *line) bool {
+	if q.subject != "" && (!strings.Contains(ln.secret, q.escapedSubject) || !names(ln.record(), q.subject)) {
+		return false
+	}
+	v := ln.view()
+	differs := func(want, have string) bool { return want != "" && want != have }
+	if v.time < q.since || v.time >= q.until || differs(q.ref, v.public[fieldCheckpoint]) ||
+		differs(q.command, v.public[fieldCommand]) || differs(q.trace, v.public[fieldTrace]) {
+		return false
+	}
+	for i, have := range v.facets() {
+		if differs(q.facets[i], have) {
+			return false
+		}
+	}
+	for f := fields(v.resources); f != "" && q.resource != ""; {
+		if within(f.next(','), q.resource) {
+			return true
+		}
+	}
+	return q.resource == ""
+}
+
+func names(r Record, account string) bool {
+	return r.Account == account || slices.ContainsFunc(slices.AppendSeq([]string{r.Actor}, maps.Values(r.Detail)),
+		func(name string) bool { return strings.TrimPrefix(name, "account:") == account })
+}

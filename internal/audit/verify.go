@@ -1,0 +1,190 @@
+package audit
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/postern/postern/internal/store"
+)
+
+// A Report is the result of Verify. The log is intact if there is no Damage.
+type Report struct {
+	Size    int64    `json:"size"`    // records ever appended
+	Checked int64    `json:"checked"` // records found intact, the erased ones included
+	Erased  int64    `json:"erased"`
+	Pruned  int64    `json:"pruned"`
+	Damage  []Damage `json:"damage"`
+}
+
+// VerifyOptions are optional parts of Verify.
+type VerifyOptions struct {
+	// Head is a signed head that was saved earlier. Only that can expose a store that was replaced whole by an
+	// older copy of itself.
+	Head []byte
+	// Progress is called after each block.
+	Progress func(done, total int64)
+}
+
+// Verify checks every stored record, summary and head against the tree, as of one moment, holding one block
+// in memory at a time. Damage is reported, not returned as an error.
+func (l *Log) Verify(ctx context.Context, o VerifyOptions) (*Report, error) {
+	v := &verifier{log: l, hasher: hasher{tags: l.tags}, progress: o.Progress}
+	if o.Head != nil {
+		saved, err := openHead(o.Head, l.Key())
+		if err != nil {
+			return nil, err
+		}
+		v.saved = &saved
+	}
+	err := l.store.Snapshot(ctx, func(q store.Querier) error { return v.run(ctx, q) })
+	return &v.Report, err
+}
+
+type verifier struct {
+	Report
+	findings
+	log      *Log
+	hasher   hasher
+	saved    *signedTree
+	progress func(done, total int64)
+
+	tree      tree  // of the lines so far; it means nothing once one is damaged
+	next      int64 // the index that the next line should have
+	summaries int64 // that should exist
+}
+
+func (v *verifier) run(ctx context.Context, q store.Querier) error {
+	head, headErr := v.log.head(ctx, q)
+	if errors.Is(headErr, errHead) {
+		v.report(Damage{-1, -1, "the head, which holds the log's size and hashes, was changed or emptied"})
+		head.size = 1 << 62
+	} else if headErr != nil {
+		return headErr
+	}
+	var err error
+	if v.tree, err = v.log.pruned(ctx, q); errors.Is(err, errPruned) {
+		v.report(Damage{-1, -1, "the mark of where the log was pruned was changed"})
+	} else if err != nil {
+		return err
+	}
+	v.Size, v.Pruned, v.next, v.last = head.size, v.tree.size, v.tree.size, -1
+	if v.saved != nil && v.saved.size < v.Pruned && v.saved.size > 0 {
+		return fmt.Errorf("the saved head covers %d records and the first %d are pruned, so it cannot be compared; use a later head", v.saved.size, v.Pruned)
+	}
+	v.compareSaved()
+	if err := v.blocks(ctx, q); err != nil {
+		return err
+	}
+
+	switch {
+	case v.tooMany():
+		v.report(Damage{v.next, -1, "not checked, because of the damage before them"})
+	case headErr != nil:
+		v.Size = v.next
+	case v.next < head.size:
+		v.vacant(v.next, head.size)
+	case v.clean() && v.tree.root() != head.root():
+		v.report(Damage{v.Pruned, head.size - 1, "not the records that the head was made from"})
+	}
+	if v.saved != nil && v.saved.size > v.Size {
+		v.report(Damage{v.Size, v.saved.size - 1, "in the saved head but not in the log: it was cut short or replaced by an older copy"})
+	}
+	var summaries int64
+	if err := q.QueryRow(ctx, `SELECT count(*) FROM audit_blocks`).Scan(&summaries); err != nil {
+		return err
+	}
+	if v.clean() && summaries > v.summaries {
+		v.report(Damage{-1, -1, "the table audit_blocks holds a summary that Postern did not write"})
+	}
+	v.Damage = v.explain(v.Size)
+	return nil
+}
+
+// blocks visits every stored row, whatever its start has been changed to.
+func (v *verifier) blocks(ctx context.Context, q store.Querier) error {
+	var lines []line
+	for from := int64(math.MinInt64); !v.tooMany(); {
+		var first sql.NullInt64
+		if err := q.QueryRow(ctx, `SELECT min(start) FROM audit_batches WHERE start >= $1`, from).Scan(&first); err != nil || !first.Valid {
+			return err
+		}
+		if first.Int64 >= v.Size {
+			v.report(Damage{first.Int64, -1, "stored past the end that the head gives"})
+			return nil
+		}
+		start := blockOf(first.Int64)
+		from = start + blockSize
+		batches, err := readBatches(ctx, q, start, from)
+		if err != nil {
+			return err
+		}
+		lines = lines[:0]
+		for _, b := range batches {
+			if lines = b.appendLines(lines); !strings.HasSuffix(b.records, "\n") || lines[len(lines)-1].index >= from {
+				v.report(Damage{b.start, b.start, "in a row that was cut short or joined to another"})
+			}
+		}
+		if err := v.block(ctx, q, start, lines); err != nil {
+			return err
+		}
+		if v.progress != nil {
+			v.progress(v.next-v.Pruned, v.Size-v.Pruned)
+		}
+	}
+	return nil
+}
+
+func (v *verifier) block(ctx context.Context, q store.Querier, start int64, lines []line) error {
+	var hash []byte
+	for i := 0; i < len(lines) && !v.tooMany(); i++ {
+		ln := &lines[i]
+		if ln.index > v.next {
+			v.vacant(v.next, min(ln.index, v.Size))
+		}
+		leaf, problem := v.log.check(&v.hasher, ln)
+		switch {
+		case problem != "":
+			v.bad(ln.index, v.hasher.locate(ln, leaf), problem)
+		case ln.index < v.next:
+			v.bad(ln.index, -1, "stored twice, or after it was pruned")
+		case ln.index >= v.Size:
+			v.bad(ln.index, -1, "stored past the end that the head gives")
+		default:
+			v.good(ln.index)
+			if v.Checked++; ln.erased {
+				v.Erased++
+			}
+		}
+		v.next = max(v.next, ln.index+1)
+		if v.linesIntact() {
+			if block, complete := v.tree.add(leaf); complete {
+				hash = block[:]
+			}
+			v.compareSaved()
+		}
+	}
+	if hash == nil || !v.linesIntact() {
+		return nil
+	}
+	stored, err := readSummaries(ctx, q, start, start+1, true)
+	if err != nil {
+		return err
+	}
+	v.summaries++
+	if have, want := stored[start], newSummary(start, hash, lines); have == nil || have.earliest != want.earliest || have.latest != want.latest ||
+		have.outcomes != want.outcomes || !bytes.Equal(have.hash, want.hash) || !bytes.Equal(have.terms, want.terms) {
+		v.report(Damage{start, start + blockSize - 1, "intact, but their summary, which searches rely on, was changed or deleted"})
+	}
+	return nil
+}
+
+func (v *verifier) compareSaved() {
+	if v.saved != nil && v.saved.size == v.tree.size && v.saved.root != v.tree.root() {
+		v.report(Damage{0, v.saved.size - 1, "not the records that the saved head was made from: the log was replaced by another history"})
+	}
+}
