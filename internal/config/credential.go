@@ -1,0 +1,116 @@
+package config
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/postern/postern/internal/disclosure"
+)
+
+var (
+	reference = regexp.MustCompile(`\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
+	// foreignReference matches the placeholders of other programs, and mistyped ones.
+	foreignReference = regexp.MustCompile(`\$\{(?:env:|input:)[^}]*\}|^(?:\w+ )?\$\{[^}]*\}?$|^(?:\w+ )?\$[A-Z][A-Z0-9]*_[A-Z0-9_]+$`)
+
+	credentialName = regexp.MustCompile(`(?i)token|secret|passw|passphrase|credential|cookie|api[-_]?key|authorization|signature|(^|[-_])(key|pass|pwd|pat|auth|sig)$`)
+	aboutPlace     = regexp.MustCompile(`(?i)(url|uri|file|path|dir|endpoint)$|tokens$`)
+	authScheme     = regexp.MustCompile(`(?i)^(bearer|basic|token) +`)
+	urlUser        = regexp.MustCompile(`://(?:[^/:@\s]*:)?([^/\s]+)@`)
+	namedValue     = regexp.MustCompile(`([\w-]+)"?(?:=|: ?| )"?((?i:bearer |basic )?[^\s&;",]+)`)
+
+	// formats knows credentials by their form, whatever they are called.
+	formats = sync.OnceValue(func() *disclosure.Scrubber { return disclosure.NewScrubber(make([]byte, 32), nil) })
+)
+
+// eachValue visits each text that says how a service is reached, with the key or flag that names it.
+func eachValue(root *yaml.Node, visit func(name string, value *yaml.Node)) {
+	var walk func(name string, n *yaml.Node)
+	walk = func(name string, n *yaml.Node) {
+		switch n = follow(n); n.Kind {
+		case yaml.ScalarNode:
+			visit(name, n)
+		case yaml.SequenceNode:
+			flag := name
+			for _, item := range n.Content {
+				text := follow(item).Value
+				if strings.HasPrefix(text, "-") {
+					flag = name
+				}
+				walk(flag, item)
+				if flag = name; strings.HasPrefix(text, "-") && !strings.Contains(text, "=") {
+					flag = text
+				}
+			}
+		default:
+			for key, value := range members(n) {
+				walk(key.Value, value)
+			}
+		}
+	}
+	for section, content := range members(root) {
+		for _, service := range members(content) {
+			for key, value := range members(service) {
+				if section.Value == "services" && key.Value != "checkpoints" {
+					walk(key.Value, value)
+				}
+			}
+		}
+	}
+}
+
+// maskCredentials gives a named value with each literal credential in it replaced by mask's answer.
+func maskCredentials(name, value string, mask func(secret string) string) string {
+	literal := func(text string) string {
+		scheme := authScheme.FindString(text)
+		if rest := strings.Trim(reference.ReplaceAllString(text[len(scheme):], ""), " :"); rest == "" || rest == "true" || rest == "false" {
+			return text
+		}
+		return scheme + mask(text[len(scheme):])
+	}
+	named := func(name string) bool { return credentialName.MatchString(name) && !aboutPlace.MatchString(name) }
+	if named(name) {
+		return literal(value)
+	}
+	if formats().Text(value) != value {
+		return mask(value)
+	}
+	var out strings.Builder
+	if m := urlUser.FindStringSubmatchIndex(value); m != nil {
+		out.WriteString(value[:m[2]] + literal(value[m[2]:m[3]]))
+		value = value[m[3]:]
+	}
+	for {
+		m := namedValue.FindStringSubmatchIndex(value)
+		if m == nil {
+			return out.String() + value
+		}
+		// A word before a space names what follows only if it is a flag.
+		name, end := value[m[2]:m[3]], m[3]
+		if named(name) && (value[end] != ' ' || name[0] == '-') {
+			out.WriteString(value[:m[4]] + literal(value[m[4]:m[5]]))
+			end = m[5]
+		} else {
+			out.WriteString(value[:end])
+		}
+		value = value[end:]
+	}
+}
+
+// checkValues warns of credentials written out, and of references that will not be expanded.
+func (c *checker) checkValues() {
+	eachValue(c.file.root, func(name string, n *yaml.Node) {
+		p := Problem{File: ConfigName, Line: n.Line, Column: n.Column, Warning: true}
+		switch {
+		case foreignReference.MatchString(reference.ReplaceAllString(n.Value, "")):
+			p.Message, p.Remedy = "this looks like a reference, but will be passed on as it is", "Write ${NAME}, with only letters, digits and underscores."
+		case maskCredentials(name, n.Value, func(string) string { return "" }) != n.Value:
+			p.Message, p.Remedy = "this looks like a credential, written out in the file", "Keep it with `postern secret set NAME`, and write ${NAME} here."
+		default:
+			return
+		}
+		c.problems = append(c.problems, p)
+	})
+}
