@@ -112,7 +112,7 @@ func newCompiler(w World) *compiler {
 		c.Line = func(Key) int { return 0 }
 	}
 	if w.Catalog != nil {
-		for _, cp := range w.Catalog.All() {
+		for _, cp := range w.Catalog.Versions() {
 			if w.Serves != nil && !w.Serves(cp.Service) {
 				continue
 			}

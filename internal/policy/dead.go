@@ -120,7 +120,7 @@ func (c *compiler) selected(r *rule) iter.Seq[*entry] {
 	return func(yield func(*entry) bool) {
 		for _, pattern := range r.patterns() {
 			for _, e := range c.matching(pattern) {
-				if r.classifies(e.Checkpoint) && !yield(e) {
+				if !e.Retired && r.classifies(e.Checkpoint) && !yield(e) {
 					return
 				}
 			}

@@ -9,11 +9,11 @@ import (
 
 // Hidden reports whether the caller must be answered as if the checkpoint did
 // not exist, and why. It needs no input, so it can run before any is looked at.
+// A retired version is decided like any other, so that its stored results can be
+// read; it is for the gate to refuse to call one.
 func (p *Policy) Hidden(c *Caller, cp *catalog.Checkpoint) (reason string, hidden bool) {
 	e := p.entries[cp]
 	switch {
-	case cp != nil && cp.Retired:
-		return ReasonRetired, true
 	case e == nil || !slices.Contains(e.via, c.Surface):
 		return ReasonNotExposed, true
 	case c.Account == nil || !e.couldAdmit(e.entitle, c):
@@ -27,7 +27,7 @@ func (p *Policy) Hidden(c *Caller, cp *catalog.Checkpoint) (reason string, hidde
 // Lists reports whether some input could be allowed. Any condition is taken to
 // be able to go either way.
 func (p *Policy) Lists(c *Caller, cp *catalog.Checkpoint) bool {
-	if _, hidden := p.Hidden(c, cp); hidden {
+	if _, hidden := p.Hidden(c, cp); hidden || cp.Retired {
 		return false
 	}
 	e := p.entries[cp]

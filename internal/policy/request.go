@@ -42,7 +42,6 @@ type Request struct {
 
 // The reasons for a refusal, as the audit log holds them.
 const (
-	ReasonRetired     = "retired"      // a later version was pinned
 	ReasonNotExposed  = "not_exposed"  // no expose rule offers it on this surface
 	ReasonNotEntitled = "not_entitled" // no entitle rule admits the checkpoint, or this use of it
 	ReasonOutOfScope  = "out_of_scope" // the delegation's scope does not admit it
@@ -75,6 +74,14 @@ type Limit struct {
 	Key   string        `json:"key"` // calls with the same key share one allowance
 	Calls int           `json:"calls"`
 	Per   time.Duration `json:"per,format:units"`
+}
+
+// Attribute gives what an argument is filled from: "agent", or an attribute of the account.
+func (c *Caller) Attribute(name string) (string, bool) {
+	if name == "agent" {
+		return c.Agent, c.Agent != ""
+	}
+	return c.Account.Attribute(name)
 }
 
 // Attribute gives the value of a name such as "account.tenant".
