@@ -30,9 +30,7 @@ func ProposeResources(service string, p Published, files bool) Templates {
 	var walk func(object schema.Shape, above string)
 	walk = func(object schema.Shape, above string) {
 		for _, name := range object.Members() {
-			// An optional argument that is absent would stand for every file or host,
-			// and no rule that names a folder would allow the call.
-			if strings.ContainsAny(name, "./:{}*") || !object.Requires(name) {
+			if strings.ContainsAny(name, "./:{}*") { // a template cannot name it
 				continue
 			}
 			member := object.Member(name).Elements()

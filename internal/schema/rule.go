@@ -120,16 +120,11 @@ func (v *validator) countSteps(s *jsonschema.Schema) {
 func isPlain(s *jsonschema.Schema) bool {
 	_, tuple := s.Items.([]*jsonschema.Schema)
 	return s.Bool == nil && s.Const == nil && s.Not == nil && s.If == nil && s.Format == nil && s.MultipleOf == nil &&
-		(s.AnyOf == nil || s.OneOf == nil) && (s.Ref == nil || s.DraftVersion >= 2019 || !hasMore(s)) &&
+		(s.AnyOf == nil || s.OneOf == nil) &&
 		s.MinProperties == nil && s.MaxProperties == nil && s.PropertyNames == nil && s.PatternProperties == nil &&
 		s.Dependencies == nil && s.DependentRequired == nil && s.DependentSchemas == nil && s.UnevaluatedProperties == nil &&
 		!tuple && !s.UniqueItems && s.Contains == nil && s.AdditionalItems == nil && s.PrefixItems == nil && s.UnevaluatedItems == nil &&
 		s.ContentEncoding == nil && s.ContentMediaType == nil
-}
-
-// hasMore reports keywords beside $ref, which drafts before 2019 ignore.
-func hasMore(s *jsonschema.Schema) bool {
-	return s.Properties != nil || s.Required != nil || s.AdditionalProperties != nil || s.Items != nil || s.AllOf != nil || s.AnyOf != nil || s.OneOf != nil
 }
 
 // bound gives the last integer that is surely within limit, on its lower (-1) or
@@ -183,7 +178,7 @@ func (v *validator) check(r *rule, value any, hops int) *problem {
 // branch returns the only alternative that a value of this type could match, if so.
 func (r *rule) branch(kind types) (only *rule) {
 	for _, branch := range r.either {
-		if branch.types&kind != 0 || branch.schema.Ref != nil {
+		if branch.types&kind != 0 {
 			if only != nil {
 				return nil
 			}

@@ -140,6 +140,9 @@ type pattern struct {
 }
 
 func (v *validator) compilePattern(text string) (jsonschema.Regexp, error) {
+	if len(text) > 16<<10 { // "format": "regex" brings patterns from the input here
+		return nil, errors.New("a pattern is longer than 16 KiB")
+	}
 	re, err := regexp2.Compile(text, regexp2.ECMAScript|regexp2.Unicode)
 	if err != nil { // patterns written without the "u" flag, such as [\w-.]
 		re, err = regexp2.Compile(text, regexp2.ECMAScript)

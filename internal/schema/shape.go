@@ -79,6 +79,7 @@ func (n *node) merge(first *jsonschema.Schema, build func(...*jsonschema.Schema)
 		n.folded[folded] = name
 	}
 	queue := []*jsonschema.Schema{first}
+	certain := []*jsonschema.Schema{first} // these apply whichever branch is taken
 	for i := 0; i < len(queue); i++ {
 		s := queue[i]
 		for _, next := range inPlace(s) {
@@ -96,7 +97,8 @@ func (n *node) merge(first *jsonschema.Schema, build func(...*jsonschema.Schema)
 		for _, name := range s.Required {
 			declare(name, nil)
 		}
-		if !negated {
+		if slices.Contains(certain, s) {
+			certain = append(append(certain, s.Ref), s.AllOf...)
 			n.required = append(n.required, s.Required...)
 		}
 		n.others = n.others.with(build(ofOtherMembers(s)...))
@@ -128,7 +130,7 @@ func (s Shape) Declares(name string) bool {
 	return false
 }
 
-// Requires reports whether the schema, or a branch of it, requires this member.
+// Requires reports whether the schema requires this member outside any alternative.
 func (s Shape) Requires(name string) bool {
 	return slices.ContainsFunc(s, func(n *node) bool { return slices.Contains(n.required, name) })
 }
