@@ -16,6 +16,9 @@ var (
 	ErrTooLarge = errors.New("the result is larger than the limit")
 	// ErrStale comes with ErrNotSent: the service may have restarted, so it needs another Discover first.
 	ErrStale = errors.New("the service may have restarted")
+	// ErrTurnedAway comes with ErrNotSent: the request arrived and the service said that it would not run it.
+	// That rests on the service's word, so the request is not sent again.
+	ErrTurnedAway = errors.New("the service turned the call away")
 )
 
 // NotSent marks err as the failure of a request that provably never arrived or never ran.

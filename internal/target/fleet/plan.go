@@ -1,0 +1,136 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/target"
+	"github.com/postern/postern/internal/target/child"
+	"github.com/postern/postern/internal/target/mcp"
+)
+
+// minStart is the least time that a child gets to start. A short time limit is meant for calls, not for npx.
+const minStart = 30 * time.Second
+
+// plan is one service's part of a revision, with its references expanded.
+type plan struct {
+	mcp        config.MCP
+	allowHTTP  bool
+	limit      int
+	err        error // why the service cannot be reached as configured
+	timeout    time.Duration
+	driftCheck time.Duration
+	slots      chan struct{}  // one token for each admitted call
+	pins       map[string]pin // by exact version
+}
+
+type pin struct{ name, fingerprint string }
+
+func (f *Fleet) plan(name string, s *config.Service, limits config.Limits) *plan {
+	p := &plan{allowHTTP: s.AllowHTTP, limit: limits.Result, timeout: s.Timeout, driftCheck: limits.DriftCheck, slots: make(chan struct{}, s.Concurrency), pins: map[string]pin{}}
+	if s.MCP == nil {
+		p.err = fmt.Errorf("the service %s does not say how it is reached", name)
+	} else {
+		p.mcp, p.err = f.secrets.expand(s.MCP)
+	}
+	return p
+}
+
+func (p *plan) sameInstance(q *plan) bool {
+	return reflect.DeepEqual(p.mcp, q.mcp) && p.allowHTTP == q.allowHTTP && p.limit == q.limit && fmt.Sprint(p.err) == fmt.Sprint(q.err)
+}
+
+func (p *plan) discover(ctx context.Context, t target.Target) (target.Offer, error) {
+	limit := max(p.timeout, 5*time.Second)
+	if p.mcp.Command != "" {
+		limit = max(limit, minStart)
+	}
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	offer, err := t.Discover(limited)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("the service did not answer in time: %w", err)
+	}
+	return offer, err
+}
+
+// open makes the target of a plan, without connecting. Every kind of service has a case here.
+func (f *Fleet) open(name string, p *plan, changed func()) (target.Target, error) {
+	options := mcp.Options{Headers: p.mcp.Headers, Limit: p.limit, Log: f.options.Log.With("service", name), Clean: f.secrets.text, Changed: changed}
+	var err error
+	if p.mcp.Command != "" {
+		options.Child, err = f.childSpec(name, p.mcp)
+	} else {
+		options.URL, err = serviceURL(p.mcp.URL, p.allowHTTP)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return mcp.New(options), nil
+}
+
+// serviceURL checks what the configuration could not, since a reference may have hidden it. No error quotes the URL.
+func serviceURL(text string, allowHTTP bool) (*url.URL, error) {
+	u, err := url.Parse(strings.TrimSpace(text))
+	if err != nil || u.Hostname() == "" {
+		return nil, errors.New("the url is not a valid http:// or https:// address")
+	}
+	ip, _ := netip.ParseAddr(u.Hostname()) // a name is no loopback address
+	if u.Scheme == "http" && !allowHTTP && !ip.Unmap().IsLoopback() && !strings.EqualFold(u.Hostname(), "localhost") {
+		return nil, errors.New("the url is plain HTTP to another machine; use https, or set allow_http: true on the service")
+	}
+	return u, nil
+}
+
+func (f *Fleet) childSpec(name string, m config.MCP) (child.Spec, error) {
+	spec := child.Spec{Command: m.Command, Args: m.Args, Env: m.Env}
+	var err error
+	if m.Dir == "" {
+		spec.Dir, err = workFolder(name)
+	} else if spec.Dir, err = absolute(f.options.Dir, m.Dir); err == nil {
+		_, err = os.Stat(spec.Dir)
+	}
+	if err != nil {
+		return spec, fmt.Errorf("the service's working directory: %w; set dir to a folder that exists", err)
+	}
+	if filepath.Base(m.Command) != m.Command {
+		from := f.options.Dir
+		if m.Dir != "" {
+			from = spec.Dir
+		}
+		spec.Command, err = absolute(from, m.Command)
+	}
+	return spec, err
+}
+
+func absolute(from, path string) (string, error) {
+	if rest, ok := strings.CutPrefix(path+"/", "~/"); ok {
+		home, err := os.UserHomeDir()
+		return filepath.Join(home, rest), err
+	} else if filepath.IsAbs(path) {
+		return path, nil
+	}
+	return filepath.Abs(filepath.Join(cmp.Or(from, "."), path))
+}
+
+// workFolder is a folder of the service's own. A server that serves or writes to its working directory then reaches
+// neither Postern's files nor the user's, and finds its own again after a restart.
+func workFolder(name string) (string, error) {
+	if cache, err := os.UserCacheDir(); err == nil {
+		dir := filepath.Join(cache, "postern", "services", name)
+		if os.MkdirAll(dir, 0o700) == nil {
+			return dir, nil
+		}
+	}
+	return os.MkdirTemp("", "postern-"+name+"-") // a system account often has no home
+}
