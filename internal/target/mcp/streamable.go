@@ -2,14 +2,10 @@ package mcp
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,8 +17,6 @@ import (
 const (
 	jsonType   = "application/json"
 	streamType = "text/event-stream"
-	// maxResumes bounds the attempts in a row that bring no new event.
-	maxResumes = 5
 )
 
 var errEndpointEvent = errors.New("the server answered as HTTP+SSE does")
@@ -174,126 +168,17 @@ func (s *streamable) refusal(r *request, status int, body []byte) outcome {
 	failure := &statusError{status}
 	switch {
 	case s.session != "" && (status == http.StatusNotFound || status == http.StatusBadRequest && !answered):
-		// The specification says 404 for an unknown session, and many servers say 400.
-		s.lose(errors.New("the server has ended the session"))
-		return outcome{err: s.alive()}
+		// The specification says 404 for an unknown session. Many servers say 400, which proves less.
+		if s.lose(errors.New("the server has ended the session")); status == http.StatusNotFound || r.repeatable {
+			return outcome{err: s.alive()}
+		}
+		return outcome{err: turnedAway{failure}}
 	case answered && status != http.StatusUnauthorized && status != http.StatusForbidden && status/100 == 4:
 		return outcome{message: m}
 	case r.method == "initialize" && err == nil && m.Error != nil && bytes.Contains(m.Error, []byte(mcpwire.Modern)):
 		return outcome{message: m}
 	}
 	return outcome{err: failure.classified()}
-}
-
-// statusError is an HTTP status without a reply. The body is left out: it could hold anything.
-type statusError struct{ status int }
-
-func (e *statusError) Error() string {
-	hint := ""
-	switch {
-	case e.status == http.StatusUnauthorized || e.status == http.StatusForbidden:
-		hint = "; check the service's credentials"
-	case e.status/100 == 3:
-		hint = ", a redirect that Postern does not follow; configure the final URL"
-	}
-	return fmt.Sprintf("the server answered HTTP %d%s", e.status, hint)
-}
-
-// classified marks the statuses with which a server turns a request away before it runs. After a redirect or a
-// server error, the request may have run.
-func (e *statusError) classified() error {
-	if slices.Contains([]int{401, 403, 404, 405, 406, 413, 415, 429, 431}, e.status) {
-		return target.NotSent(e)
-	}
-	return e
-}
-
-func (e *statusError) mayBeLegacy() bool {
-	return e.status == 400 || e.status == 404 || e.status == 405
-}
-
-var eventReaders = sync.Pool{New: func() any { return new(mcpwire.EventReader) }}
-
-// readStream reads events up to the reply. If the stream breaks it is resumed, which does not send the request again.
-func (s *streamable) readStream(ctx context.Context, r *request, response *origin.Response, limit int) outcome {
-	events := eventReaders.Get().(*mcpwire.EventReader)
-	defer func() {
-		events.Reset(nil, 0)
-		eventReaders.Put(events)
-	}()
-	lastID, pause := "", 100*time.Millisecond
-	for fruitless := 0; ; fruitless++ {
-		err := errors.New("the stream could not be resumed")
-		if response != nil {
-			events.Reset(response, limit)
-			var o outcome
-			if o, err = s.consume(events, r); err == nil {
-				if o.err != nil {
-					response.Close()
-				}
-				response.Finish()
-				return o
-			}
-			response.Close()
-			if events.LastID != "" && events.LastID != lastID {
-				lastID, fruitless = events.LastID, 0
-			}
-			pause = cmp.Or(events.Retry, pause)
-		}
-		if err == io.EOF {
-			err = errors.New("the server ended the stream without a reply")
-		}
-		if r.modern || lastID == "" || fruitless == maxResumes {
-			return outcome{err: err}
-		}
-		if !sleep(ctx, pause<<fruitless) {
-			return outcome{err: ctx.Err()}
-		}
-		// The error is dropped: that this GET was not sent says nothing about the request.
-		if response, err = s.get(ctx, lastID); errors.Is(err, target.ErrNotSent) && errors.As(err, new(*statusError)) {
-			fruitless = maxResumes - 1
-		}
-	}
-}
-
-// consume routes events until own has its outcome, or the stream ends with an error. Own is nil on a shared stream.
-func (in *inbox) consume(events *mcpwire.EventReader, own *request) (outcome, error) {
-	for {
-		event, err := events.Next()
-		skipped, oversized := errors.AsType[*mcpwire.TooLargeError](err)
-		switch {
-		case oversized && own != nil && !bytes.Contains(skipped.Head, []byte(`"notifications/`)):
-			return outcome{err: target.ErrTooLarge}, nil
-		case oversized:
-			in.oversized(skipped)
-		case err != nil:
-			return outcome{}, err
-		case event.Name == "endpoint" && own != nil && own.call == nil:
-			return outcome{err: errEndpointEvent}, nil
-		case event.Name == "message":
-			if o, done := in.receive(event.Data, own); done {
-				return o, nil
-			}
-		}
-	}
-}
-
-// get opens the stream of notices of the older era, or resumes the stream that had the event lastID.
-func (s *streamable) get(ctx context.Context, lastID string) (*origin.Response, error) {
-	header := s.sessionHeader("Accept", streamType)
-	if lastID != "" {
-		header = append(header, mcpwire.HeaderLastEventID, lastID)
-	}
-	return stream(s.client.Do(ctx, &origin.Request{Method: http.MethodGet, Path: s.path, Header: header, Repeatable: true}))
-}
-
-// stream turns any response but an event stream into an error.
-func stream(response *origin.Response, err error) (*origin.Response, error) {
-	if err != nil || response.Status == http.StatusOK && isStream(response) {
-		return response, err
-	}
-	response.Finish()
-	return nil, (&statusError{response.Status}).classified()
 }
 
 func (s *streamable) send(ctx context.Context, message []byte) error {
