@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync"
 )
 
 // A Catalog is every version ever pinned. It never changes. Its zero value is empty.
 type Catalog struct {
 	versions, serving   []*Checkpoint
 	byRef, byID, byTool map[string]*Checkpoint
+
+	sensitiveOnce sync.Once
+	sensitive     map[string]map[string]bool // by service, the fields that some output withholds by name
 }
 
 // New makes a catalog of the given versions, which it keeps.

@@ -66,6 +66,7 @@ func (s Settings) Widens(old Settings) []string {
 			add("%s is no longer filled in from %s", name, from)
 		}
 	}
+	s.exposureWidens(old, add)
 	return ways
 }
 
@@ -109,6 +110,9 @@ func (c Change) Headline() string {
 		lines[0] = fmt.Sprintf("%s: %s (%s, %s risk)", v.Ref(), c.Kind, v.Effect, v.Risk)
 		if proposed := Propose(v.published()); c.Kind == ChangedDefinition && v.Kind == Tool && proposed.Risk.Rank() < v.Proposal.Risk.Rank() && v.Risk == v.Proposal.Risk {
 			lines = append(lines, fmt.Sprintf("The service now calls this a %s. The earlier effect and risk stay unless you set them.", proposed.Effect))
+		}
+		if output := v.Suggestion(); output != "" {
+			lines = append(lines, "Its results look sensitive. Consider this setting, which is not applied: output: "+output)
 		}
 		if n := invisible(v.Definition); n > 0 {
 			lines = append(lines, fmt.Sprintf("INVISIBLE CHARACTERS: %d in the definition, shown as \\u escapes", n))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/postern/postern/internal/disclosure"
 	"github.com/postern/postern/internal/payload"
 )
 
@@ -75,6 +76,10 @@ type Checkpoint struct {
 	compileErr  error
 	listingOnce sync.Once
 	listing     []byte
+
+	exposureOnce sync.Once
+	exposure     *disclosure.Exposure
+	exposureErr  error
 }
 
 // ID is the name without a version: "shop/refund".

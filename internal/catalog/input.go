@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/postern/postern/internal/payload"
@@ -49,6 +50,9 @@ func (c *Checkpoint) compile() (k *compiled, err error) {
 	if k.templates, err = c.templates(); err != nil {
 		return nil, err
 	}
+	if err := c.checkExposure(); err != nil {
+		return nil, err
+	}
 	if k.schema, err = schema.Compile(c.inputSchema()); err != nil {
 		return nil, fmt.Errorf("its input schema cannot be used: %w", err)
 	}
@@ -62,6 +66,9 @@ func (c *Checkpoint) compile() (k *compiled, err error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Input)) {
 		k.guarded = append(k.guarded, []string{name})
+		if c.Input[name].Alias != "" {
+			k.guarded = append(k.guarded, strings.Split(name, "."))
+		}
 		if c.Input[name].From != "" {
 			k.filled = append(k.filled, name)
 		}

@@ -8,8 +8,8 @@ import (
 	"github.com/postern/postern/internal/payload"
 )
 
-// Listing is the tool object as agents see it: under its MCP name, and without
-// the arguments that Postern fills. The caller must not change it.
+// Listing is the tool object as agents see it: under its MCP name, without the
+// arguments that Postern fills, and with schemas that match its exposure. The caller must not change it.
 func (c *Checkpoint) Listing() []byte {
 	c.listingOnce.Do(func() {
 		schema := c.inputSchema()
@@ -18,7 +18,7 @@ func (c *Checkpoint) Listing() []byte {
 				schema = hide(schema, name)
 			}
 		}
-		c.listing = payload.Set(payload.Set(c.Definition, "name", payload.AppendString(nil, c.Tool)), "inputSchema", schema)
+		c.listing = c.derive(payload.Set(payload.Set(c.Definition, "name", payload.AppendString(nil, c.Tool)), "inputSchema", schema))
 	})
 	return c.listing
 }
@@ -32,14 +32,9 @@ func (c *Checkpoint) inputSchema() []byte {
 
 var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
 
-// hide removes an argument from every part of a schema that describes the top level.
+// hide removes an argument from a schema.
 func hide(root []byte, name string) []byte {
-	pointers := []string{"#"}
-	var strip func(schema []byte) []byte
-	strip = func(schema []byte) []byte {
-		if ref, _ := payload.String(payload.Get(schema, "$ref")); strings.HasPrefix(ref, "#/") && !slices.Contains(pointers, ref) {
-			pointers = append(pointers, ref)
-		}
+	return editTopLevel(root, func(schema []byte) []byte {
 		schema = payload.Replace(schema, []string{"properties"}, func(properties []byte) []byte { return payload.Delete(properties, name) })
 		if required := payload.Get(schema, "required"); required != nil {
 			kept := slices.DeleteFunc(slices.Collect(payload.Elements(required)), func(raw []byte) bool {
@@ -48,6 +43,19 @@ func hide(root []byte, name string) []byte {
 			})
 			schema = payload.Set(schema, "required", slices.Concat([]byte("["), bytes.Join(kept, []byte(",")), []byte("]")))
 		}
+		return schema
+	})
+}
+
+// editTopLevel edits every part of a schema that describes the top level.
+func editTopLevel(root []byte, edit func(schema []byte) []byte) []byte {
+	pointers := []string{"#"}
+	var strip func(schema []byte) []byte
+	strip = func(schema []byte) []byte {
+		if ref, _ := payload.String(payload.Get(schema, "$ref")); strings.HasPrefix(ref, "#/") && !slices.Contains(pointers, ref) {
+			pointers = append(pointers, ref)
+		}
+		schema = edit(schema)
 		for _, keyword := range []string{"allOf", "anyOf", "oneOf", "then", "else"} {
 			schema = payload.Replace(schema, []string{keyword}, strip)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/postern/postern/internal/disclosure"
 	"github.com/postern/postern/internal/payload"
 	"github.com/postern/postern/internal/resource"
 )
@@ -52,11 +53,16 @@ type Settings struct {
 	Input      map[string]InputRule `yaml:"input,omitempty" json:"input,omitempty"`
 	Repeatable *bool                `yaml:"repeatable,omitempty" json:"repeatable,omitempty"` // sending the same input again does no harm
 	Summary    string               `yaml:"summary,omitempty" json:"summary,omitempty"`
+
+	Output           disclosure.Fields `yaml:"output,omitempty" json:"output,omitzero" empty:"ok"`             // nil shows all, and empty nothing
+	AllowCredentials []string          `yaml:"allow_credentials,omitempty" json:"allow_credentials,omitempty"` // as input.value or output.token
 }
 
 // An InputRule says where a top-level argument comes from.
 type InputRule struct {
-	From string `yaml:"from,omitempty" json:"from,omitempty"` // hides the argument and fills it, as from "account.id"
+	From      string `yaml:"from,omitempty" json:"from,omitempty"`          // hides the argument and fills it, as from "account.id"
+	Alias     string `yaml:"alias,omitempty" json:"alias,omitempty"`        // the argument takes only the alias of this field
+	Sensitive bool   `yaml:"sensitive,omitempty" json:"sensitive,omitzero"` // as part of a resource, it is logged as a keyed identifier
 }
 
 // Templates are resource templates. YAML gives one, or a list.
@@ -78,6 +84,12 @@ func (s Settings) Over(defaults Settings) Settings {
 	s.Risk = cmp.Or(s.Risk, defaults.Risk)
 	s.Repeatable = cmp.Or(s.Repeatable, defaults.Repeatable)
 	s.Summary = cmp.Or(s.Summary, defaults.Summary)
+	if s.Output == nil {
+		s.Output = defaults.Output
+	}
+	if s.AllowCredentials == nil {
+		s.AllowCredentials = defaults.AllowCredentials
+	}
 	if s.Resource == nil {
 		s.Resource = defaults.Resource
 	}

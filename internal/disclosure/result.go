@@ -1,6 +1,12 @@
 package disclosure
 
-import "github.com/postern/postern/internal/payload"
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"github.com/postern/postern/internal/payload"
+)
 
 // Kind is the form in which a target answered.
 type Kind int
@@ -11,6 +17,153 @@ const (
 	FailedValue             // any JSON value that reports a failure
 	Fault                   // a JSON-RPC error object
 )
+
+// View is what one caller may see of one call.
+type View struct {
+	Exposure *Exposure     // nil exposes everything
+	Tighter  []*Tightening // from policy
+	Echoes   []Held        // the aliases that the call resolved
+
+	Record     string            // the one resource that the call acts on, if there is one
+	Mint       func(Held) string // names the alias of a value
+	Refiltered bool              // the result has been through a view, whose masks and aliases stand
+}
+
+// Filters reports whether the view has rules for fields.
+func (v *View) Filters() bool { return v.Exposure != nil || len(v.Tighter) > 0 }
+
+func (v *View) filter() *filter {
+	f := &filter{View: v, root: everything, tighter: v.Tighter, channels: channels{true, true, true}}
+	if v.Exposure != nil {
+		f.root, f.channels = v.Exposure.root, v.Exposure.channels
+	}
+	for _, t := range v.Tighter {
+		f.channels = channels{f.text && t.text, f.media && t.media, f.errors && t.errors}
+	}
+	for _, resolved := range v.Echoes {
+		f.secrets.learn(resolved.Value, echo, resolved.Alias)
+	}
+	return f
+}
+
+// failed prepares for a result that reports a failure. If errors are shown they
+// are shown whatever their shape, less the fields that are withheld by name.
+func (f *filter) failed() {
+	if f.text = f.errors; f.errors && f.Exposure != nil {
+		f.root, f.tighter = everything, append(slices.Clip(f.tighter), f.Exposure.protected)
+	}
+}
+
+const withheldError = `"The call ran and the service reported an error. Its text is withheld (result_withheld), since it may quote fields that this agent may not see."`
+
+// Result returns what may be seen of checked JSON, and the values that must be
+// kept before it is given out. An error says why all of it is withheld, and quotes none of it.
+func (v *View) Result(body []byte, kind Kind) (out []byte, held []Held, err error) {
+	if !v.Filters() && len(v.Echoes) == 0 {
+		return body, nil, nil
+	}
+	f := v.filter()
+	switch body = bytes.TrimSpace(body); {
+	case !v.Filters():
+		out = body
+	case kind == ToolResult:
+		out, err = f.tool(body)
+	case kind == Value:
+		out, err = f.plain(body)
+	default:
+		out = f.failure(body, kind)
+	}
+	if err == nil {
+		out, err = f.finish(out)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return out, f.held, nil
+}
+
+func (f *filter) plain(body []byte) ([]byte, error) {
+	if body[0] != '"' {
+		out, err := f.data(body)
+		f.secrets.release(out)
+		return out, err
+	}
+	if text := unquote(body); structured(text) {
+		out, err := f.plain(bytes.TrimSpace(text))
+		return payload.AppendString(nil, string(out)), err
+	}
+	if !f.text {
+		return nil, errProse
+	}
+	return body, nil
+}
+
+// failure filters an error that is not a tool result. Its numeric code is always kept.
+func (f *filter) failure(body []byte, kind Kind) []byte {
+	if f.failed(); f.errors {
+		if out, err := f.data(body); err == nil && (kind != Fault || payload.Get(out, "message") != nil && isCode(payload.Get(out, "code"))) {
+			return out
+		}
+	}
+	out := []byte(`{"message":` + withheldError + `}`)
+	if kind == Fault {
+		out = payload.Set(out, "code", []byte("-32603"))
+	}
+	for _, name := range []string{"code", "status"} {
+		if code := payload.Get(body, name); isCode(code) {
+			out = payload.Set(out, name, code)
+		}
+	}
+	return out
+}
+
+func isCode(raw []byte) bool {
+	return len(raw) > 0 && len(raw) <= 6 && len(bytes.Trim(raw, "-0123456789")) == 0
+}
+
+// finish takes the withheld values out of what is shown.
+func (f *filter) finish(out []byte) ([]byte, error) {
+	if len(f.secrets.values) == 0 {
+		return out, nil
+	}
+	var encodings literals
+	for _, resolved := range f.Echoes {
+		if text := scalar(resolved.Value); len(text) >= MinSecret {
+			encodings.add(string(text), resolved.Alias)
+		}
+	}
+	f.secrets.index(len(out))
+	concealed := f.secrets.conceal(out, &encodings)
+	// Two names of one object may have become the same.
+	if f.secrets.work <= 0 || !bytes.Equal(concealed, out) && payload.Check(concealed) != nil {
+		return nil, errors.New("it repeats withheld values in a way that cannot be taken out")
+	}
+	return concealed, nil
+}
+
+// Notice returns what may be seen of the params of a progress notice or log
+// message, or nil. They come before the result, when it is not yet known which
+// values it withholds, so their text passes only where prose is shown.
+func (v *View) Notice(params []byte) []byte {
+	if !v.Filters() && len(v.Echoes) == 0 {
+		return params
+	}
+	f := v.filter()
+	out := params
+	if !f.text {
+		out = nil
+		for _, name := range []string{"progress", "total"} {
+			if n := payload.Get(params, name); n != nil && n[0]-'0' <= 9 {
+				out = payload.Set(out, name, n)
+			}
+		}
+	} else if v.Filters() {
+		f.failed()
+		out, _ = f.data(params) // nil on error, which drops the notice
+	}
+	out, _ = f.finish(out)
+	return out
+}
 
 // copies returns each copy of a result's data as JSON.
 func copies(result []byte, kind Kind) (data [][]byte) {

@@ -1,0 +1,175 @@
+package disclosure
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+
+	"github.com/postern/postern/internal/payload"
+)
+
+var (
+	errProse = errors.New("it is text without fields ($text)")
+	errMedia = errors.New("it is an image, a sound or a file ($media)")
+)
+
+const withheldPart = `"Part of this result is withheld (result_withheld), since its fields cannot be filtered."`
+
+// toolResult is an MCP tool result being rebuilt. Only what is known is copied:
+// _meta, annotations and members of later revisions have no rules, and are left out.
+type toolResult struct {
+	*filter
+	source, structure []byte   // structuredContent, before and after
+	shown             [][]byte // each filtered copy of the data
+	inText            bool     // a text block carries data
+}
+
+func (f *filter) tool(body []byte) (out []byte, err error) {
+	t := toolResult{filter: f}
+	var content []byte
+	var isError bool
+	for name, value := range payload.Members(body) {
+		switch string(name) {
+		case "content":
+			content = value
+		case "structuredContent":
+			if value[0] != 'n' {
+				t.source = value
+			}
+		case "isError":
+			isError = value[0] == 't'
+		case "resultType":
+		default:
+			f.secrets.learn(value, incidental, withheld)
+		}
+	}
+	if isError {
+		f.failed()
+	}
+	var dropped error
+	if t.source != nil {
+		if t.structure, dropped = t.copy(t.source); dropped != nil && !isError {
+			return nil, dropped
+		}
+	}
+	out = []byte(`{"content":[`)
+	kept := false
+	for block := range payload.Elements(content) {
+		filtered, err := t.block(block)
+		if dropped = cmp.Or(dropped, err); filtered != nil {
+			out, kept = append(separate(out), filtered...), true
+		}
+	}
+	if t.structure != nil && !t.inText {
+		out = appendText(out, payload.AppendString(nil, string(t.structure)))
+	}
+	switch {
+	case dropped == nil:
+	case isError:
+		out = appendText(out, []byte(withheldError))
+	case kept || t.structure != nil:
+		out = appendText(out, []byte(withheldPart))
+	default:
+		return nil, dropped
+	}
+	out = append(out, ']')
+	if t.structure != nil {
+		out = append(append(out, `,"structuredContent":`...), t.structure...)
+	}
+	if isError {
+		return append(out, `,"isError":true}`...), nil
+	}
+	for _, data := range t.shown {
+		f.secrets.release(data)
+	}
+	return append(out, '}'), nil
+}
+
+func appendText(blocks, quoted []byte) []byte {
+	return append(append(append(separate(blocks), `{"type":"text","text":`...), quoted...), '}')
+}
+
+// copy filters one copy of the data. Of one that fails, every value counts as withheld.
+func (t *toolResult) copy(data []byte) ([]byte, error) {
+	out, err := t.data(data)
+	if err != nil {
+		t.secrets.learn(bytes.TrimSpace(data), incidental, withheld)
+		return nil, err
+	}
+	t.shown = append(t.shown, out)
+	return out, nil
+}
+
+// block returns what may be seen of a content block, or nil.
+func (t *toolResult) block(block []byte) ([]byte, error) {
+	kind, _ := payload.String(payload.Get(block, "type"))
+	switch kind {
+	case "text":
+		quoted, isData, err := t.quoted(payload.Get(block, "text"))
+		// A copy in another shape than the structured one has none of the listed fields.
+		if err != nil || t.structure != nil && string(quoted) == `"{}"` {
+			return nil, err
+		}
+		t.inText = t.inText || isData
+		return payload.Set(pick(block, "type"), "text", quoted), nil
+	case "resource":
+		resource := payload.Get(block, "resource")
+		out := pick(resource, "uri", "mimeType", "blob")
+		if payload.Get(out, "blob") == nil {
+			quoted, _, err := t.quoted(payload.Get(resource, "text"))
+			if err != nil {
+				return nil, err
+			}
+			// Nothing says what a URI holds, so it counts as prose.
+			if out = payload.Set(out, "text", quoted); !t.text {
+				out = payload.Set(out, "uri", []byte(`"postern:withheld"`))
+			}
+		} else if !t.media {
+			return nil, errMedia
+		}
+		return payload.Set(pick(block, "type"), "resource", out), nil
+	case "image", "audio":
+		if t.media {
+			return pick(block, "type", "mimeType", "data"), nil
+		}
+		return nil, errMedia
+	case "resource_link":
+		if t.text {
+			return pick(block, "type", "uri", "name", "title", "description", "mimeType"), nil
+		}
+	}
+	return nil, errProse
+}
+
+// quoted filters a JSON string, which holds data or prose.
+func (t *toolResult) quoted(quoted []byte) (out []byte, isData bool, err error) {
+	if len(quoted) == 0 || quoted[0] != '"' {
+		return nil, false, errProse
+	}
+	text := unquote(quoted)
+	switch {
+	case t.structure != nil && bytes.Equal(text, t.source):
+		out = t.structure
+	case structured(text):
+		if out, err = t.copy(text); err != nil {
+			return nil, false, err
+		}
+	// Text that opens like JSON and is not, such as a reply cut short, is no prose: its fields would pass unseen.
+	case t.text && !bytes.HasPrefix(bytes.TrimLeft(text, "[ \t\r\n\ufeff"), []byte("{")):
+		return quoted, false, nil
+	default:
+		return nil, false, errProse
+	}
+	return payload.AppendString(nil, string(out)), true, nil
+}
+
+// pick returns an object with those of the named members that are strings.
+func pick(object []byte, names ...string) []byte {
+	out := []byte("{}")
+	for _, name := range names {
+		if value := payload.Get(object, name); value != nil && value[0] == '"' {
+			out = payload.Set(out, name, value)
+		}
+	}
+	return out
+}

@@ -1,0 +1,20 @@
+package resource
+
+import "strings"
+
+// Private returns how many segments of id come before the first one that t fills
+// from a sensitive argument. It reports false if there is none, or t cannot have made id.
+func (t *Template) Private(id string, sensitive func(Argument) bool) (public int, ok bool) {
+	segments := strings.Split(id, "/")
+	for i, parts := range t.segments[:min(len(t.segments), len(segments))] {
+		if len(parts) == 1 && !parts[0].placeholder && parts[0].text != segments[i] {
+			break
+		}
+		for _, p := range parts {
+			if p.placeholder && sensitive(p.argument) {
+				return i, true
+			}
+		}
+	}
+	return 0, false
+}
