@@ -1,0 +1,53 @@
+// Postern is a gateway between AI agents and what they act on.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	app := new(app)
+	err := rootCommand(app).ExecuteContext(ctx)
+	if closing := app.close(); err == nil {
+		err = closing
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "postern:", visibleLines(err.Error()))
+		os.Exit(1)
+	}
+}
+
+func rootCommand(app *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:           "postern",
+		Short:         "A gateway between AI agents and what they act on",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	flags := root.PersistentFlags()
+	flags.StringVar(&app.options.Config, "config", "", "the postern.yaml to use (default: $POSTERN_CONFIG, or in your configuration folder)")
+	flags.StringVar(&app.options.Store, "store", "", "an SQLite file or a postgres:// URL (default: $POSTERN_STORE, or beside the configuration)")
+	root.AddCommand(
+		backupCommand(app),
+		commandCommand(app),
+		pauseCommand(app),
+		restoreCommand(app),
+		resumeCommand(app),
+		revokeCommand(app),
+		secretCommand(app),
+		serveCommand(app),
+		tokenCommand(app),
+	)
+	return root
+}

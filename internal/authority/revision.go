@@ -1,0 +1,166 @@
+// Package authority keeps what every decision rests on, apart from who is
+// calling: the applied revisions, pauses and drift. Each change moves the
+// store's epoch, so no node admits a call under the state before it.
+package authority
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/postern/postern/internal/audit"
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/identity"
+	"github.com/postern/postern/internal/keyring"
+	"github.com/postern/postern/internal/store"
+)
+
+// ErrNoRevision means that nothing has been applied to this store yet.
+var ErrNoRevision = errors.New("no configuration has been applied yet; run `postern apply`")
+
+// Authority is the stored revisions, pauses and drift.
+type Authority struct {
+	store *store.Store
+	keys  *keyring.Ring
+}
+
+// New returns the authority kept in s.
+func New(s *store.Store, keys *keyring.Ring) *Authority { return &Authority{store: s, keys: keys} }
+
+// Active returns the revision in force.
+func (a *Authority) Active(ctx context.Context) (int64, config.Source, error) {
+	return a.scan(a.store.QueryRow(ctx, selectActive))
+}
+
+// Revision returns an earlier revision by its number.
+func (a *Authority) Revision(ctx context.Context, number int64) (config.Source, error) {
+	_, source, err := a.scan(a.store.QueryRow(ctx, `SELECT number, config, pins FROM revisions WHERE number = $1`, number))
+	if errors.Is(err, ErrNoRevision) {
+		err = fmt.Errorf("there is no revision %d", number)
+	}
+	return source, err
+}
+
+const selectActive = `SELECT number, config, pins FROM revisions ORDER BY number DESC LIMIT 1`
+
+func (a *Authority) scan(row store.Row) (number int64, source config.Source, err error) {
+	var file, lock []byte
+	if err = row.Scan(&number, &file, &lock); errors.Is(err, sql.ErrNoRows) {
+		return 0, source, ErrNoRevision
+	} else if err != nil {
+		return 0, source, err
+	}
+	if source.Config, err = a.keys.Open(sealedAs("config", number), file); err == nil {
+		source.Lock, err = a.keys.Open(sealedAs("lock", number), lock)
+	}
+	return number, source, err
+}
+
+// sealedAs ties a sealed file to its revision, so that whoever can write to
+// the database cannot give an old revision a new number.
+func sealedAs(file string, number int64) string { return fmt.Sprint("revision ", number, " ", file) }
+
+// Apply makes rev the active revision and returns its number. Applying the
+// active one again changes nothing.
+func (a *Authority) Apply(ctx context.Context, rev *config.Revision, actor string) (int64, error) {
+	return a.apply(ctx, rev, actor, true)
+}
+
+// ApplyFirst is Apply for a store with no revision. Where another node was
+// first, that node's revision stays.
+func (a *Authority) ApplyFirst(ctx context.Context, rev *config.Revision, actor string) (int64, error) {
+	return a.apply(ctx, rev, actor, false)
+}
+
+func (a *Authority) apply(ctx context.Context, rev *config.Revision, actor string, replace bool) (number int64, err error) {
+	err = a.store.Write(ctx, func(tx *store.Tx) error {
+		var active config.Source
+		number, active, err = a.scan(tx.QueryRow(selectActive))
+		switch {
+		case errors.Is(err, ErrNoRevision):
+		case err != nil, !replace, active.Equal(rev.Source):
+			return err
+		default:
+			if err := revokeRemoved(tx, active, rev, actor); err != nil {
+				return err
+			}
+		}
+		if err := keepVersions(tx, rev); err != nil {
+			return err
+		}
+		number++
+		tx.Bump()
+		audit.Append(tx, &audit.Record{
+			Kind: audit.Admin, Action: "apply", Outcome: "done", Actor: actor, Revision: number,
+			Detail: map[string]string{"lock_sha256": fmt.Sprintf("%x", sha256.Sum256(rev.Source.Lock))},
+		})
+		_, err := tx.Exec(`INSERT INTO revisions (number, applied, config, pins) VALUES ($1, $2, $3, $4)`, number, tx.Now().UnixMilli(),
+			a.keys.Seal(sealedAs("config", number), rev.Source.Config), a.keys.Seal(sealedAs("lock", number), rev.Source.Lock))
+		return err
+	})
+	return number, err
+}
+
+// keepVersions remembers each version's content for good, and refuses a
+// version that comes back with other content.
+func keepVersions(tx *store.Tx, rev *config.Revision) error {
+	known, err := store.Collect(func(row store.Row) (v [2]string, err error) {
+		err = row.Scan(&v[0], &v[1])
+		return v, err
+	})(tx.Query(`SELECT ref, digest FROM checkpoint_versions`))
+	if err != nil {
+		return err
+	}
+	digests := make(map[string]string, len(known))
+	for _, v := range known {
+		digests[v[0]] = v[1]
+	}
+	for _, checkpoint := range rev.Catalog.Versions() {
+		ref := checkpoint.Ref()
+		switch digest, ok := digests[ref]; {
+		case !ok:
+			if _, err := tx.Exec(`INSERT INTO checkpoint_versions (ref, digest) VALUES ($1, $2)`, ref, checkpoint.Digest); err != nil {
+				return err
+			}
+		case digest != checkpoint.Digest:
+			return fmt.Errorf("%s was applied before with other content, and a version never changes. "+
+				"Restore the postern.lock that held it, or delete the file, then run `postern pin` to make a new version", ref)
+		}
+	}
+	return nil
+}
+
+// revokeRemoved ends the delegations of accounts that rev no longer has, so
+// that giving the name to someone else later revives no token.
+func revokeRemoved(tx *store.Tx, active config.Source, rev *config.Revision, actor string) error {
+	before, err := config.Parse(active.Config)
+	if err != nil {
+		return err
+	}
+	for name := range before.Accounts {
+		if rev.Account(name) == nil {
+			if err := identity.RevokeIn(tx, identity.Selection{Account: name}, actor); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Applied says when a revision came into force.
+type Applied struct {
+	Number int64     `json:"number"`
+	Time   time.Time `json:"applied"`
+}
+
+// History lists every revision, oldest first.
+func (a *Authority) History(ctx context.Context) ([]Applied, error) {
+	return store.Collect(func(row store.Row) (Applied, error) {
+		var number, applied int64
+		err := row.Scan(&number, &applied)
+		return Applied{number, time.UnixMilli(applied)}, err
+	})(a.store.Query(ctx, `SELECT number, applied FROM revisions ORDER BY number`))
+}

@@ -1,0 +1,134 @@
+package gate
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"time"
+
+	"github.com/postern/postern/internal/catalog"
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/symlink"
+	"github.com/postern/postern/internal/target/fleet"
+)
+
+// MaxKey is the length in bytes of the longest request key.
+const MaxKey = 255
+
+// resolve finds the exact version that is asked for. One that the caller may
+// not see is answered like one that does not exist.
+func (g *Gate) resolve(ctx context.Context, r *request) error {
+	if r.lookup != nil {
+		if err := g.recall(ctx, r); err != nil {
+			return err
+		}
+	}
+	revision := r.state.revision
+	if r.Tool != "" {
+		r.checkpoint = revision.Catalog.ByTool(r.Tool)
+	} else {
+		r.checkpoint = revision.Catalog.ByRef(r.Checkpoint)
+	}
+	if r.ran = r.checkpoint; r.ran != nil && r.ran.Retired && r.readsResult() {
+		r.checkpoint = revision.Catalog.ByID(r.ran.ID()) // an old result is judged by today's version
+	}
+	if r.checkpoint == nil || revision.Services[r.checkpoint.Service] == nil {
+		return unknown("not_pinned")
+	}
+	if reason, hidden := revision.Policy.Hidden(&r.caller, r.checkpoint); hidden {
+		return unknown(reason)
+	}
+	if r.state.IsPaused(r.checkpoint.Service) {
+		return refuse(Paused, "An operator has paused calls to %s. Try again once they resume.", r.checkpoint.Service).retry(30 * time.Second)
+	}
+	return nil
+}
+
+func unknown(reason string) *Refusal {
+	return refuse(UnknownCheckpoint, "No such checkpoint is available to this agent. List them for the exact names and versions.").because(reason)
+}
+
+// prepare validates the input, and derives its digest and resources.
+func (g *Gate) prepare(_ context.Context, r *request) error {
+	switch limit := r.state.revision.Limits.Input; {
+	case len(r.Input) > limit:
+		return refuse(TooLarge, "The input is larger than %d bytes.", limit)
+	case len(r.Key) > MaxKey:
+		return refuse(InvalidInput, "A request key can be at most %d bytes long.", MaxKey)
+	case len(r.Input) == 0:
+		r.Input = []byte("{}")
+	}
+	input, err := Prepare(r.state.revision, &r.caller, r.checkpoint, r.Input)
+	if err != nil {
+		return refuse(InvalidInput, "%v.", err)
+	}
+	digest := g.keys.MAC("input digest", input.Digest[:])
+	r.input, r.digest = input, hex.EncodeToString(digest[:])
+	return nil
+}
+
+// Prepare turns a caller's input into what is decided on and sent.
+func Prepare(revision *config.Revision, caller *policy.Caller, checkpoint *catalog.Checkpoint, input []byte) (*catalog.Input, error) {
+	service := revision.Services[checkpoint.Service]
+	with := catalog.Context{Fill: caller.Account.Attribute, Base: service.Base}
+	if service.MCP != nil && service.MCP.Command != "" {
+		with.Resolve = symlink.Resolve
+	}
+	return checkpoint.Prepare(input, with)
+}
+
+// decide asks the policy.
+func (g *Gate) decide(ctx context.Context, r *request) error {
+	r.decision = r.state.revision.Policy.Decide(&policy.Request{
+		Caller: r.caller, Checkpoint: r.checkpoint, Input: r.input, Protected: g.protected, Now: r.now,
+	})
+	if err := g.count(ctx, r); err != nil || r.decision.Allowed {
+		return err
+	}
+	refusal := refuse(Denied, "%s", r.decision.Message).because(r.decision.Reason)
+	refusal.rule = r.decision.Rule
+	return refusal
+}
+
+// count charges a call to its rate limits, also one that is denied.
+func (g *Gate) count(ctx context.Context, r *request) error {
+	if r.counted || r.readsResult() {
+		return nil
+	}
+	exceeded, err := g.meter.Take(ctx, r.decision.Limits, r.now)
+	if exceeded != nil {
+		refusal := refuse(RateLimited, "The limit of %d calls in %s is used up. Try again in %s.",
+			exceeded.Limit.Calls, exceeded.Limit.Per, (exceeded.Wait + time.Second - 1).Truncate(time.Second))
+		refusal.rule = exceeded.Limit.Rule
+		return refusal.retry(exceeded.Wait)
+	}
+	r.counted = err == nil
+	return err
+}
+
+// reserve takes a place at an admitted instance of the service. Finding none
+// is no refusal yet, since a replay needs no target.
+func (g *Gate) reserve(ctx context.Context, r *request) error {
+	if r.readsResult() {
+		return nil
+	}
+	name := r.checkpoint.Service
+	// An agent gets three quarters of a service at most, which leaves room for others.
+	share := (r.state.revision.Services[name].Concurrency*3 + 3) / 4
+	err := fleet.ErrBusy
+	if g.enter(ctx, r, name, share) {
+		r.instance, err = g.fleet.Admit(ctx, r.checkpoint, r.agent.Account)
+	}
+	switch {
+	case err == nil:
+		r.held = append(r.held, r.instance.Release)
+	case errors.Is(err, fleet.ErrDrifted):
+		r.unready = refuse(TargetNotAdmitted, "%s no longer matches its pin. An operator must review it with `postern pin`.", r.checkpoint.Ref()).because("drift")
+	case errors.Is(err, fleet.ErrBusy):
+		r.unready = refuse(Unavailable, "%s has too many calls running. Try again shortly.", name).because("service_busy").retry(time.Second)
+	default:
+		r.unready = refuse(TargetUnavailable, "%s is not available right now. Try again later.", r.checkpoint.Ref()).retry(time.Second)
+	}
+	return nil
+}

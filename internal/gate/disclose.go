@@ -1,0 +1,31 @@
+package gate
+
+import (
+	"context"
+
+	"github.com/postern/postern/internal/catalog"
+)
+
+// disclose makes the reply to an ended command. Every result leaves through
+// here, fresh or stored, under the request's own state.
+func (g *Gate) disclose(_ context.Context, r *request, ended ending) Reply {
+	reply := Reply{
+		Command: r.command.ID, Checkpoint: r.ran.Ref(), Trace: r.command.Trace,
+		Status: ended.status, Code: ended.code, Warning: r.agent.Warning(r.now),
+	}
+	if len(ended.result.Body) == 0 {
+		reply.Message = explain(reply)
+		return reply
+	}
+	reply.Result = g.fleet.Scrubber().JSON(ended.result.Body)
+	reply.Plain, reply.Fault = r.ran.Kind == catalog.Operation, ended.result.Fault
+	return reply
+}
+
+// progress returns where a target's progress notices go, or nil.
+func (g *Gate) progress(r *request) func([]byte) {
+	if r.Progress == nil {
+		return nil
+	}
+	return func(params []byte) { r.Progress(g.fleet.Scrubber().JSON(params)) }
+}

@@ -1,0 +1,95 @@
+// Package gate is the one way from a caller to a target. Every surface and
+// every kind of target goes through Invoke, whose steps are in this file.
+package gate
+
+import (
+	"context"
+	"errors"
+
+	"github.com/postern/postern/internal/command"
+	"github.com/postern/postern/internal/store"
+)
+
+// Invoke runs a call, or says why not. Cancelling ctx cancels a read; a write
+// that has been sent is seen through.
+func (g *Gate) Invoke(ctx context.Context, call Call) (Reply, error) {
+	return g.run(ctx, g.newRequest(call, "invoke"))
+}
+
+// Resume runs the stored input of a pending command, after a fresh decision.
+// For a command that has already run, it is a replay.
+func (g *Gate) Resume(ctx context.Context, which Lookup, progress func(params []byte)) (Reply, error) {
+	r := g.newRequest(Call{Caller: which.Caller, Progress: progress}, "resume")
+	r.lookup = &which
+	return g.run(ctx, r)
+}
+
+func (g *Gate) run(ctx context.Context, r *request) (Reply, error) {
+	defer r.release()
+	if err := g.govern(ctx, r, g.limit, g.resolve, g.prepare, g.decide, g.reserve, g.admit); err != nil {
+		return Reply{}, err
+	}
+	if r.admitted == nil {
+		return g.replay(ctx, r)
+	}
+	// The decision is durable. After a crash from here on, a write is indeterminate.
+	ended := g.send(ctx, r, r.admitted)
+	reply := g.disclose(ctx, r, ended)
+	return g.record(ctx, r, ended, reply)
+}
+
+// step is one stage before a call leaves. It returns a *Refusal to refuse.
+type step func(context.Context, *request) error
+
+// maxRestarts bounds how often a request follows an authority that keeps moving.
+const maxRestarts = 32
+
+// govern authenticates a request and takes it through steps, of which the last
+// commits. The steps work on cached state. Whatever they conclude, a refusal
+// too, counts only if the store is still at that state's epoch when it is
+// recorded; if not, the request starts again.
+func (g *Gate) govern(ctx context.Context, r *request, steps ...step) error {
+	for range maxRestarts {
+		r.restart(g.state.Load())
+		err := g.authenticate(ctx, r)
+		for i := 0; err == nil && i < len(steps); i++ {
+			err = steps[i](ctx, r)
+		}
+		if refusal, ok := errors.AsType[*Refusal](err); ok && !r.recorded {
+			err = g.commit(ctx, r, func(*store.Tx) error { return refusal })
+		}
+		if !errors.Is(err, errStale) {
+			return g.failure(err)
+		}
+		if err := g.refresh(ctx, r.state); err != nil {
+			return g.failure(err)
+		}
+	}
+	return g.failure(errStale)
+}
+
+// admit is the only place where authority is used. One commit checks the
+// epoch, settles what parallel calls could race for, stores the command and
+// appends the decision to the audit log.
+func (g *Gate) admit(ctx context.Context, r *request) error {
+	g.draft(r)
+	err := g.commit(ctx, r, func(tx *store.Tx) error {
+		if err := g.claim(tx, r); err != nil || r.earlier != nil {
+			return err
+		}
+		if r.unready != nil {
+			return r.unready
+		}
+		if err := g.demand(tx, r); err != nil {
+			return err
+		}
+		return g.save(tx, r, command.Running, "")
+	})
+	if errors.Is(err, store.ErrUnknown) {
+		g.withdraw(r)
+	}
+	if err == nil && r.earlier == nil {
+		r.admitted = &admitted{r.instance}
+	}
+	return err
+}

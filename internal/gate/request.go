@@ -1,0 +1,164 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/postern/postern/internal/audit"
+	"github.com/postern/postern/internal/catalog"
+	"github.com/postern/postern/internal/command"
+	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/store"
+	"github.com/postern/postern/internal/target/fleet"
+)
+
+// request is one call, listing or look-up on its way through the gate.
+type request struct {
+	Call
+	lookup  *Lookup // set for a stored command
+	action  string  // as the audit log names it
+	id      string  // its handle, unless it turns out to be an earlier command
+	trace   trace
+	counted bool     // against its rate limits; a restart does not count it again
+	held    []func() // places in queues, to give back
+	attempt
+}
+
+// attempt is what the steps have found out under one state.
+type attempt struct {
+	state      *state
+	now        time.Time
+	agent      *agent
+	caller     policy.Caller
+	stored     *command.Command // what lookup names
+	checkpoint *catalog.Checkpoint
+	ran        *catalog.Checkpoint // the version behind the result: checkpoint, unless that has superseded it
+	input      *catalog.Input
+	digest     string // keyed
+	decision   policy.Decision
+	instance   *fleet.Instance
+	unready    *Refusal        // why there is no instance, which matters only if the call is to be sent
+	drafted    command.Command // the command, as it would be stored if new
+	transaction
+	recorded bool
+	admitted *admitted
+}
+
+// transaction is what the admit commit finds. The store may run it again, so
+// each run starts from nothing.
+type transaction struct {
+	command command.Command
+	earlier *command.Command // an ended command whose result is to be given instead
+	entry   audit.Record
+}
+
+func (g *Gate) newRequest(call Call, action string) *request {
+	return &request{Call: call, action: action, id: command.NewID(time.Now()), trace: joinTrace(call.Traceparent)}
+}
+
+func (r *request) restart(s *state) {
+	r.release()
+	r.attempt = attempt{state: s, now: time.Now()}
+}
+
+func (r *request) release() {
+	for _, giveBack := range r.held {
+		giveBack()
+	}
+	r.held = r.held[:0]
+}
+
+var errStale = errors.New("the authority changed")
+
+// commit runs judge and appends the request's decision record, in one commit
+// and only at the request's epoch. If judge refuses, what it wrote is still
+// kept, and its refusal is returned once it is durable.
+func (g *Gate) commit(ctx context.Context, r *request, judge func(*store.Tx) error) error {
+	var refusal *Refusal
+	entry := g.describe(r)
+	err := g.store.Write(ctx, func(tx *store.Tx) error {
+		if tx.Epoch() != r.state.Epoch || r.agent != nil && !r.agent.Active(tx.Now()) {
+			return errStale
+		}
+		r.transaction = transaction{command: r.drafted, entry: entry}
+		err := judge(tx)
+		if refusal, _ = errors.AsType[*Refusal](err); err != nil && refusal == nil {
+			return err
+		}
+		r.conclude(refusal)
+		audit.Append(tx, &r.entry)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	r.recorded = true
+	if refusal == nil {
+		return nil
+	}
+	// An answer that differs in anything would show which tools are hidden.
+	if refusal.Command == "" && r.agent != nil && r.input != nil {
+		refusal.Command = r.entry.Command
+	}
+	return refusal
+}
+
+// describe starts the decision record with all that is known of the request.
+func (g *Gate) describe(r *request) audit.Record {
+	entry := audit.Record{
+		Kind: audit.Decision, Action: r.action, Command: r.id, Trace: r.trace.id, Node: g.node.ID,
+		Declared: r.Declared, Path: []string{r.Surface}, Revision: r.state.Revision, Digest: r.digest,
+	}
+	if r.agent != nil {
+		entry.Account, entry.Agent, entry.Delegation, entry.Path = r.agent.Account, r.agent.Agent, r.agent.ID, r.caller.Path
+	}
+	if r.stored != nil {
+		entry.Command, entry.Trace = r.stored.ID, r.stored.Trace
+	}
+	if r.checkpoint != nil {
+		entry.Service, entry.Checkpoint = r.checkpoint.Service, r.checkpoint.Ref()
+	} else if asked := r.Tool + r.Checkpoint; asked != "" {
+		entry.Detail = map[string]string{"asked": g.fleet.Scrubber().Text(asked)}
+	}
+	if r.input != nil {
+		entry.Resources = make([]string, len(r.input.Resources))
+		for i, resource := range r.input.Resources {
+			entry.Resources[i] = resource.ID
+		}
+		entry.Mode = "deny"
+	}
+	if r.decision.Allowed {
+		entry.Mode = r.decision.Require.Mode()
+	}
+	if r.instance != nil {
+		entry.Instance = r.instance.ID()
+	}
+	return entry
+}
+
+// conclude puts the verdict into the decision record.
+func (r *request) conclude(refusal *Refusal) {
+	if refusal == nil {
+		r.entry.Outcome = "allowed"
+		return
+	}
+	r.entry.Outcome, r.entry.Code, r.entry.Reason, r.entry.Rule = "denied", string(refusal.Code), refusal.reason, refusal.rule
+	if refusal.Status == command.Pending {
+		r.entry.Outcome = "pending"
+	}
+	if refusal.Earlier != "" {
+		r.entry.Detail = map[string]string{"earlier": refusal.Earlier}
+	}
+}
+
+// failure logs an error of Postern's own, now and then, and hides it behind a refusal.
+func (g *Gate) failure(err error) error {
+	if err == nil {
+		return nil
+	}
+	if _, refused := errors.AsType[*Refusal](err); !refused && !errors.Is(err, context.Canceled) {
+		g.complain.Do(func() { g.log.Error("refusing calls", "error", err) })
+	}
+	return AsRefusal(err)
+}

@@ -1,0 +1,51 @@
+package gate
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"math/rand/v2"
+	"strings"
+)
+
+// trace is a call's place in a W3C trace.
+type trace struct {
+	id      string
+	sampled bool
+}
+
+// joinTrace continues the trace that a traceparent names, or starts one.
+func joinTrace(traceparent string) trace {
+	var fields [4]string
+	rest, more := traceparent, false
+	for i := range fields {
+		fields[i], rest, more = strings.Cut(rest, "-")
+	}
+	version, id, span, flags := fields[0], fields[1], fields[2], fields[3]
+	valid := isHex(version, 2) && version != "ff" && (version != "00" || !more) && isHex(flags, 2) &&
+		isHex(id, 32) && strings.Trim(id, "0") != "" && isHex(span, 16) && strings.Trim(span, "0") != ""
+	if !valid {
+		var fresh [32]byte
+		return trace{id: string(appendRandom(appendRandom(fresh[:0])))}
+	}
+	return trace{id: id, sampled: strings.ContainsAny(flags[1:], "13579bdf")}
+}
+
+// parent returns the traceparent for a target, in the trace that the command began in.
+func (t trace) parent(id string) string {
+	flags := "-00"
+	if t.sampled {
+		flags = "-01"
+	}
+	var span [16]byte
+	return "00-" + id + "-" + string(appendRandom(span[:0])) + flags
+}
+
+func isHex(s string, length int) bool {
+	return len(s) == length && strings.Trim(s, "0123456789abcdef") == ""
+}
+
+func appendRandom(dst []byte) []byte {
+	var b [8]byte
+	binary.BigEndian.PutUint64(b[:], rand.Uint64()|1)
+	return hex.AppendEncode(dst, b[:])
+}

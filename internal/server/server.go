@@ -1,0 +1,93 @@
+// Package server puts the gate and its surfaces on a listener, and takes them
+// down in order.
+package server
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/postern/postern/internal/gate"
+	"github.com/postern/postern/internal/home"
+)
+
+// DefaultListen is where Postern serves unless told otherwise.
+const DefaultListen = "localhost:7420"
+
+// Options are the choices that belong to a process, not to a revision.
+type Options struct {
+	Listen string
+	Log    *slog.Logger
+}
+
+// Server is a running node.
+type Server struct {
+	gate   *gate.Gate
+	http   *http.Server
+	url    string
+	failed chan error
+}
+
+// Start serves the active revision of an installation.
+func Start(ctx context.Context, h *home.Home, o Options) (*Server, error) {
+	g, err := gate.Open(ctx, h, o.Log)
+	if err != nil {
+		return nil, err
+	}
+	revision, _ := g.Revision()
+	at, err := listen(ctx, o.Listen, revision.Server, h.Dir())
+	if err != nil {
+		return nil, errors.Join(err, g.Close())
+	}
+	s := &Server{gate: g, url: at.url, failed: make(chan error, len(at.listeners))}
+	s.http = &http.Server{
+		Handler:           s.routes(),
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(o.Log.Handler(), slog.LevelDebug),
+	}
+	for _, listener := range at.listeners {
+		go func(listener net.Listener) { s.failed <- s.http.Serve(listener) }(listener)
+	}
+	return s, nil
+}
+
+func (s *Server) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	mux.HandleFunc("GET /readyz", s.ready)
+	return s.guard(mux)
+}
+
+func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
+	if err := s.gate.Ready(r.Context()); err != nil {
+		http.Error(w, "not ready: "+err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = io.WriteString(w, "ready\n")
+}
+
+// URL is the address that the server listens on.
+func (s *Server) URL() string { return s.url }
+
+// Failed delivers the error of a listener that has stopped.
+func (s *Server) Failed() <-chan error { return s.failed }
+
+// Shutdown takes no new calls and lets those under way finish until ctx ends.
+// Writes that are still running then are recorded as indeterminate.
+func (s *Server) Shutdown(ctx context.Context) error {
+	s.gate.Drain()
+	if s.http.Shutdown(ctx) != nil {
+		s.gate.Abort()
+		recording, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+		defer cancel()
+		_ = s.http.Shutdown(recording) // whoever is left is cut off next
+	}
+	return errors.Join(s.http.Close(), s.gate.Close())
+}
