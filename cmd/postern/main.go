@@ -41,6 +41,7 @@ func rootCommand(app *app) *cobra.Command {
 	root.AddCommand(
 		backupCommand(app),
 		commandCommand(app),
+		connectCommand(app),
 		pauseCommand(app),
 		restoreCommand(app),
 		resumeCommand(app),

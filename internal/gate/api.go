@@ -23,6 +23,10 @@ type Call struct {
 	// Progress receives the params of each progress notice, without its
 	// token, and is never called after Invoke has returned. It may be nil.
 	Progress func(params []byte)
+
+	// Vet lets a surface find fault with a valid call, given the tool's listing,
+	// which it may see only once the tool is known not to be hidden. It may be nil.
+	Vet func(tool []byte) (problem string)
 }
 
 // Lookup names a stored command by its handle, or else by its request key.

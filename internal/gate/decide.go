@@ -63,6 +63,11 @@ func (g *Gate) prepare(_ context.Context, r *request) error {
 	if err != nil {
 		return refuse(InvalidInput, "%v.", err)
 	}
+	if r.Vet != nil {
+		if problem := r.Vet(r.checkpoint.Listing()); problem != "" {
+			return refuse(InvalidInput, "%s", problem)
+		}
+	}
 	digest := g.keys.MAC("input digest", input.Digest[:])
 	r.input, r.digest = input, hex.EncodeToString(digest[:])
 	return nil

@@ -24,8 +24,9 @@ func (g *Gate) List(ctx context.Context, caller Caller) ([]Listed, error) {
 	return listed, nil
 }
 
-// Watch calls changed whenever the caller's list may have changed. It returns
-// when ctx ends, the token stops being valid or the gate drains.
+// Watch calls changed once it is watching, and then whenever the caller's list
+// may have changed. It returns when ctx ends, the token stops being valid or
+// the gate drains.
 func (g *Gate) Watch(ctx context.Context, caller Caller, changed func()) error {
 	var last *request
 	for {
@@ -33,8 +34,8 @@ func (g *Gate) Watch(ctx context.Context, caller Caller, changed func()) error {
 		if err := g.govern(ctx, r, g.current); err != nil {
 			return err
 		}
-		if last != nil && (r.state.Revision != last.state.Revision || !reflect.DeepEqual(r.agent.Scope, last.agent.Scope) ||
-			!reflect.DeepEqual(r.agent.account, last.agent.account)) {
+		if last == nil || r.state.Revision != last.state.Revision || !reflect.DeepEqual(r.agent.Scope, last.agent.Scope) ||
+			!reflect.DeepEqual(r.agent.account, last.agent.account) {
 			changed()
 		}
 		last = r

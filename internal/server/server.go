@@ -13,6 +13,8 @@ import (
 
 	"github.com/postern/postern/internal/gate"
 	"github.com/postern/postern/internal/home"
+	"github.com/postern/postern/internal/surface/mcp"
+	"github.com/postern/postern/internal/surface/rest"
 )
 
 // DefaultListen is where Postern serves unless told otherwise.
@@ -62,6 +64,8 @@ func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", s.ready)
+	mcp.Register(mux, s.gate)
+	rest.Register(mux, s.gate)
 	return s.guard(mux)
 }
 
