@@ -1,0 +1,20 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/home"
+)
+
+func pinCommand(app *app) *cobra.Command {
+	return asking(&cobra.Command{
+		Use:     "pin [PATTERN]",
+		Short:   "Show what services now publish against the lock file, and accept it",
+		Example: "  postern pin\n  postern pin shop\n  postern pin 'shop/list_*'",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: app.run(func(cmd *cobra.Command, h *home.Home, args []string) error {
+			return admin.Pin(cmd.Context(), h, append(args, "*")[0], operator(cmd))
+		}),
+	})
+}
