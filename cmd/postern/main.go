@@ -39,10 +39,15 @@ func rootCommand(app *app) *cobra.Command {
 	flags.StringVar(&app.options.Config, "config", "", "the postern.yaml to use (default: $POSTERN_CONFIG, or in your configuration folder)")
 	flags.StringVar(&app.options.Store, "store", "", "an SQLite file or a postgres:// URL (default: $POSTERN_STORE, or beside the configuration)")
 	root.AddCommand(
+		applyCommand(app),
 		backupCommand(app),
+		checkCommand(app),
 		commandCommand(app),
 		connectCommand(app),
+		demoCommand(app),
+		initCommand(app),
 		pauseCommand(app),
+		pinCommand(app),
 		restoreCommand(app),
 		resumeCommand(app),
 		revokeCommand(app),

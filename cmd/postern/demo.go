@@ -1,0 +1,26 @@
+package main
+
+import (
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/postern/postern/internal/demo"
+)
+
+func demoCommand(*app) *cobra.Command {
+	var options demo.Options
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Run the gateway with a sample shop and a scripted agent",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			options.Out = cmd.OutOrStdout()
+			options.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+			return demo.Run(cmd.Context(), options)
+		},
+	}
+	cmd.Flags().BoolVar(&options.Once, "once", false, "exit after the tour")
+	cmd.Flags().StringVar(&options.Listen, "listen", "localhost:0", "the address to serve on; port 0 is any free one")
+	return cmd
+}

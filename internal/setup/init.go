@@ -1,0 +1,212 @@
+// Package setup is `postern init`: from an MCP client's configuration to a gateway that works at once.
+package setup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/catalog"
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/home"
+	"github.com/postern/postern/internal/setup/clientfile"
+)
+
+// Options are what init was told.
+type Options struct {
+	admin.Operator
+	Home home.Options
+	From string                   // a client's file; if empty, those that are found are offered
+	Ask  func(what string) string // asks for a value without showing it; nil if nobody can be asked
+}
+
+// session is one run of init.
+type session struct {
+	Options
+	home     *home.Home
+	services []*service
+	secrets  keeping
+	filled   map[clientfile.Variable]string
+}
+
+// Init sets up an installation. Until the services have answered, it writes no configuration.
+func Init(ctx context.Context, o Options) (err error) {
+	paths, err := home.Locate(o.Home)
+	if err != nil {
+		return err
+	}
+	if _, err := os.Lstat(paths.Config); err == nil {
+		return fmt.Errorf("%s exists already, and init never overwrites it; edit it, move it away, or name another with --config", paths.Config)
+	}
+	s := &session{Options: o, filled: map[clientfile.Variable]string{}}
+	files, err := s.chooseFiles()
+	if err != nil {
+		return err
+	}
+	o.Home.Create = true
+	if s.home, err = home.Open(ctx, o.Home); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.home.Close()) }()
+	if _, _, err := s.home.Authority.Active(ctx); err == nil && strings.Contains(paths.Store, "://") {
+		return errors.New("this store already serves a configuration, which init would replace on every node; name another with --store")
+	}
+	kept, err := s.home.Secrets.All(ctx)
+	if err != nil {
+		return err
+	}
+	s.secrets = maps.Clone(kept)
+
+	if len(files) == 0 {
+		s.Say("There is nothing to import, so the configuration starts with an example in comments.")
+		files = []*clientfile.File{{Client: clientfile.Other}}
+	} else if err := s.importServers(ctx, files); err != nil {
+		return err
+	}
+	if err := s.install(ctx, kept); err != nil {
+		return err
+	}
+	for _, file := range files {
+		if err := s.connect(ctx, file); err != nil {
+			return err
+		}
+	}
+	s.Say(groundRules, paths.Dir())
+	command := "postern serve"
+	if o.Home.Config != "" {
+		command += " --config " + scalar(paths.Config)
+	}
+	if o.Home.Store != "" {
+		command += ", with the same --store"
+	}
+	s.Say("\nNow run: %s", command)
+	return nil
+}
+
+// importServers learns what each server publishes, and proposes its settings.
+func (s *session) importServers(ctx context.Context, files []*clientfile.File) error {
+	s.collect(files)
+	if len(s.services) == 0 {
+		return errors.New("no server is left to import, so nothing was written")
+	}
+	s.Say("\nImporting:")
+	for _, service := range s.services {
+		s.secrets.move(service.name, &service.Server)
+		s.Say("  %s: %s", service.name, strings.Join(append([]string{service.Command + service.URL}, service.Args...), " "))
+	}
+	if s.Confirm != nil {
+		if err := s.Confirm("Start these servers to read their tools?"); err != nil {
+			return err
+		}
+	}
+	if err := s.discover(ctx); err != nil {
+		return err
+	}
+	for _, service := range s.services {
+		if service.failure == nil {
+			service.propose()
+			if err := s.offerWrites(service); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// install writes the files and makes them active.
+func (s *session) install(ctx context.Context, kept map[string]string) error {
+	source, found := config.Source{Config: render(s.services)}, map[string]admin.Discovery{}
+	source.Lock, _ = os.ReadFile(s.home.Lock) // left by an earlier set-up, if there is one
+	for _, service := range s.services {
+		found[service.name] = admin.Discovery{Offer: service.offer}
+	}
+	proposal, err := admin.Propose(ctx, s.home, source, found, "*")
+	if err != nil {
+		return err
+	}
+	revision, err := config.Compile(config.Source{Config: source.Config, Lock: proposal.Catalog.Lock()})
+	if err != nil {
+		return fmt.Errorf("the proposed configuration is not valid, so nothing was written:\n%w", err)
+	}
+	s.summarize(proposal)
+	if s.Confirm != nil {
+		if err := s.Confirm("Pin these, and write and apply " + s.home.Config + "?"); err != nil {
+			return err
+		}
+	}
+
+	var moved []string
+	for _, name := range slices.Sorted(maps.Keys(s.secrets)) {
+		if _, ok := kept[name]; !ok && strings.Contains(string(source.Config), "${"+name+"}") {
+			if err := s.home.Secrets.Set(ctx, name, s.secrets[name], s.Name); err != nil {
+				return err
+			}
+			moved = append(moved, name)
+		}
+	}
+	if err := create(s.home.Config, source.Config); err != nil {
+		return err
+	}
+	if err := proposal.Accept(ctx, s.home, s.Name); err != nil {
+		return fmt.Errorf("%w; finish with `postern pin` and `postern apply`", err)
+	}
+	if _, err := s.home.Authority.Apply(ctx, revision, s.Name); err != nil {
+		return fmt.Errorf("%w; finish with `postern apply`", err)
+	}
+	s.Say("\nWrote and applied %s. The pinned definitions are in postern.lock beside it.", s.home.Config)
+	if len(moved) > 0 {
+		s.Say("Kept encrypted, and out of that file: %s.", strings.Join(moved, ", "))
+	}
+	return nil
+}
+
+func create(path string, content []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
+// summarize says of each service what will run at once and what will ask.
+func (s *session) summarize(p *admin.Proposal) {
+	for _, service := range s.services {
+		if service.failure != nil {
+			s.Say("\n%s is left out, and stands in the file in comments: %s", service.name, service.failure)
+			continue
+		}
+		s.Say("\n%s", service.name)
+		var direct, asking []string
+		for _, change := range p.Changes {
+			if !strings.HasPrefix(change.ID, service.name+"/") {
+				continue
+			}
+			if headline := change.Headline(); strings.Count(headline, "\n") > 1 {
+				_, _ = io.WriteString(s.Out, "  "+headline) // it has a warning
+			}
+			if c := p.Catalog.ByID(change.ID); c != nil && c.Risk.Rank() >= catalog.High.Rank() {
+				asking = append(asking, c.Name)
+			} else if c != nil {
+				direct = append(direct, c.Name)
+			}
+		}
+		for _, row := range []struct {
+			label string
+			items []string
+		}{{"runs at once", direct}, {"asks you first", asking}, {"paths only in", service.folders}} {
+			if len(row.items) > 0 {
+				s.Say("  %s: %s", row.label, strings.Join(row.items, ", "))
+			}
+		}
+		if len(service.folders) == 0 && service.takesPaths() {
+			s.Say("  paths: any but Postern's own, as it names no folder; narrow that with `resources` under entitle")
+		}
+	}
+}

@@ -1,0 +1,168 @@
+package setup
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Whoever can write these can make the user's own tools run code, or point a client round Postern.
+var sensitive = []string{".git/**", ".env*/**", ".mcp.json", ".claude/**", ".claude.json", ".cursor/**", ".vscode/**",
+	"*.code-workspace", "claude_desktop_config.json", "Code/User/**"}
+
+const header = `# After a change here, run "postern pin" if it concerns a service, and then "postern apply".
+accounts:
+  me: {}
+
+`
+
+const example = `# services:
+#   files:
+#     mcp: {command: npx, args: [-y, "@modelcontextprotocol/server-filesystem@2026.8.31", /srv/work]}
+#     base: /srv/work
+#     checkpoints:
+#       read_text_file: {resource: "files/{path:path}"}
+# expose:
+#   - checkpoints: [files/read_text_file]
+# entitle:
+#   - to: ["account:me"]
+#     checkpoints: ["files/*"]
+#     resources: ["files/srv/work/**"]
+`
+
+const rateLimit = `
+layers:
+  - name: everyday
+    rules:
+      # Far above ordinary work. It stops an agent that runs in a loop.
+      - id: rate
+        limit: {calls: 1200, per: 1m}
+`
+
+// render writes postern.yaml. A service that did not start is there in comments, ready to be switched on.
+func render(services []*service) []byte {
+	var y yaml
+	y.WriteString(header)
+	if len(services) == 0 {
+		y.WriteString(example)
+		return []byte(y.String())
+	}
+	y.line("# Reads and harmless writes run at once. The rest is high risk, and waits for you to confirm it.")
+	y.line("services:")
+	y.each(services, (*yaml).service)
+	y.line("\n# Agents see what is pinned, exposed here and entitled below. New tools stay hidden until you pin them.")
+	y.line("expose:\n  - checkpoints: [\"*\"]\n    via: [mcp]\n\nentitle:")
+	y.each(services, (*yaml).entitlement)
+	y.WriteString(rateLimit)
+	y.each(services, (*yaml).confirmation)
+	return []byte(y.String())
+}
+
+type yaml struct{ strings.Builder }
+
+func (y *yaml) line(format string, args ...any) { _, _ = fmt.Fprintf(y, format+"\n", args...) }
+
+func (y *yaml) each(services []*service, write func(*yaml, *service)) {
+	for _, s := range services {
+		var part yaml
+		write(&part, s)
+		if s.failure == nil {
+			y.WriteString(part.String())
+			continue
+		}
+		for line := range strings.Lines(part.String()) {
+			y.WriteString("# " + line)
+		}
+	}
+}
+
+func (y *yaml) service(s *service) {
+	if s.failure != nil {
+		y.line(`  # Left out. Once it works, remove the first "# " of its lines here and under entitle, and give its`)
+		y.line(`  # path arguments a resource template.`)
+	}
+	y.line("  %s:\n    mcp:", scalar(s.name))
+	y.field("command", s.Command)
+	y.field("url", s.URL)
+	if len(s.Args) > 0 {
+		y.line("      args: %s", list(s.Args))
+	}
+	y.field("dir", s.Dir)
+	y.mapping("env", s.Env)
+	y.mapping("headers", s.Headers)
+	if len(s.folders) > 0 {
+		y.line("    base: %s  # where relative paths start", scalar(s.folders[0]))
+	}
+	if len(s.tools) > 0 {
+		y.line("    checkpoints:")
+	}
+	for _, t := range s.tools {
+		resource := list(t.resources)
+		if len(t.resources) == 1 {
+			resource = scalar(t.resources[0])
+		}
+		if t.lowered {
+			resource += ", risk: medium"
+		}
+		y.line("      %s: {resource: %s}", scalar(t.name), resource)
+	}
+}
+
+func (y *yaml) entitlement(s *service) {
+	y.line("  - to: [\"account:me\"]\n    checkpoints: %s", list([]string{s.name + "/*"}))
+	if len(s.entitled) > 0 {
+		y.line("    resources: %s", list(s.entitled))
+	}
+}
+
+func (y *yaml) confirmation(s *service) {
+	if !slices.ContainsFunc(s.tools, func(t tool) bool { return t.writesFiles }) {
+		return
+	}
+	y.line("      # Writing these could run code or change what a client may do, so it asks at any depth.")
+	y.line("      - id: %s\n        checkpoints: %s", scalar(s.name+"-sensitive"), list([]string{s.name + "/*"}))
+	y.line("        effect: [write, destructive]\n        resources:")
+	for _, pattern := range sensitive {
+		y.line("          - %s", scalar(s.name+"/**/"+pattern))
+	}
+	y.line("        require: {confirm: true}")
+}
+
+func (y *yaml) field(key, value string) {
+	if value != "" {
+		y.line("      %s: %s", key, scalar(value))
+	}
+}
+
+func (y *yaml) mapping(key string, values map[string]string) {
+	if len(values) > 0 {
+		y.line("      %s:", key)
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		y.line("        %s: %s", scalar(name), scalar(values[name]))
+	}
+}
+
+var (
+	plain   = regexp.MustCompile(`^[A-Za-z/][\w./-]*$`)
+	keyword = regexp.MustCompile(`(?i)^(true|false|null|y|n|yes|no|on|off)$`)
+)
+
+// scalar quotes all but the plainest text. Each escape that Go writes means the same in YAML.
+func scalar(text string) string {
+	if plain.MatchString(text) && !keyword.MatchString(text) {
+		return text
+	}
+	return strconv.Quote(text)
+}
+
+func list(texts []string) string {
+	quoted := make([]string, len(texts))
+	for i, text := range texts {
+		quoted[i] = scalar(text)
+	}
+	return "[" + strings.Join(quoted, ", ") + "]"
+}

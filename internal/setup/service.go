@@ -1,0 +1,181 @@
+package setup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/catalog"
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/resource"
+	"github.com/postern/postern/internal/setup/clientfile"
+	"github.com/postern/postern/internal/target"
+)
+
+// service is a client's server on its way into postern.yaml.
+type service struct {
+	clientfile.Server
+	name     string
+	failure  error // why it is left out
+	offer    target.Offer
+	folders  []string // that it serves
+	tools    []tool   // those with a resource template
+	entitled []string // selectors; none for all
+}
+
+type tool struct {
+	name        string
+	resources   []string
+	takesPaths  bool
+	writesFiles bool
+	confined    bool // high risk, but it does nothing but write to paths inside the served folders
+	lowered     bool // to medium risk
+}
+
+// discover readies each service and asks it what it publishes. One that fails is left out, and the rest go on.
+func (s *session) discover(ctx context.Context) error {
+	unfixed := make([]error, len(s.services))
+	var lookups errgroup.Group
+	lookups.SetLimit(8)
+	for i, service := range s.services {
+		lookups.Go(func() error {
+			unfixed[i] = fixVersions(ctx, service.Server)
+			return nil
+		})
+	}
+	_ = lookups.Wait() // the errors are in unfixed
+
+	var ready []string
+	for i, service := range s.services {
+		if unfixed[i] != nil {
+			s.Say("%s has no exact version, so it may change under you; write one into its args (%s).", service.name, unfixed[i])
+		}
+		if service.failure = s.vet(service); service.failure != nil {
+			s.Say("%s cannot be used: %s", service.name, service.failure)
+		} else {
+			ready = append(ready, service.name)
+		}
+	}
+	file, err := config.Parse(render(s.services))
+	if err != nil {
+		return err
+	}
+	found := admin.Discover(ctx, s.home, file, ready, s.secrets, s.Operator)
+	working := false
+	for _, service := range s.services {
+		if discovery, asked := found[service.name]; asked {
+			service.offer, service.failure = discovery.Offer, discovery.Err
+		}
+		if service.failure == nil && len(service.offer.Checkpoints) == 0 {
+			service.failure = errors.New("it publishes nothing")
+		}
+		working = working || service.failure == nil
+	}
+	if ctx.Err() == nil && !working {
+		return errors.New("no server could be used, so nothing was written; put right what is said above and run init again")
+	}
+	return ctx.Err()
+}
+
+// vet finds what would make `check` refuse a service, before it is started.
+func (s *session) vet(one *service) error {
+	if _, err := config.Parse(render([]*service{one})); err != nil {
+		if problems, ok := errors.AsType[config.Problems](err); ok {
+			first := problems[max(0, slices.IndexFunc(problems, func(p config.Problem) bool { return !p.Warning }))]
+			return fmt.Errorf("%s. %s", first.Message, first.Remedy)
+		}
+		return err
+	}
+	for _, arg := range one.Args {
+		if err := admin.Exposes(s.home.Paths, arg, one.Dir); err != nil {
+			return fmt.Errorf("%w. %s", err, admin.OwnFilesRemedy)
+		}
+	}
+	return nil
+}
+
+// After these a folder holds the server's own code or cache, and is not one that it serves.
+var codeFlags = []string{"--directory", "--project", "--prefix", "--from", "--with", "--with-editable", "--package", "--cache-dir", "--cwd"}
+
+func (s *service) servedFolders() (folders []string) {
+	program := clientfile.Program(s.Command)
+	if program == "docker" || program == "podman" { // paths mean something else inside a container
+		return nil
+	}
+	runner := slices.Contains([]string{"uv", "uvx", "npx", "npm", "pnpm", "bun", "poetry", "dotnet"}, program)
+	for i, arg := range s.Args {
+		flag, _, _ := strings.Cut(arg, "=")
+		isCode := runner && (slices.Contains(codeFlags, flag) || i > 0 && slices.Contains(codeFlags, s.Args[i-1])) || program == "node" && i == 0
+		// A bare word such as "build" is more likely a subcommand than the folder of that name.
+		isWord := !strings.ContainsAny(arg, `/\.~`) && i < len(s.Args)-1
+		if folder := admin.Folder(arg, s.Dir); folder != "" && !isCode && !isWord && !slices.Contains(folders, folder) {
+			folders = append(folders, folder)
+		}
+	}
+	return folders
+}
+
+// propose gives each tool its templates, and entitles the served folders and no more.
+func (s *service) propose() {
+	folders, takesURLs := s.servedFolders(), false
+	for _, published := range s.offer.Checkpoints {
+		paths, urls := templates(s.name, published.Definition, s.Command != "", len(folders) > 0)
+		// A name with a star would be read as a pattern, and a name may be published twice.
+		if len(paths)+len(urls) == 0 || strings.Contains(published.Name, "*") || slices.ContainsFunc(s.tools, func(t tool) bool { return t.name == published.Name }) {
+			continue
+		}
+		proposed := catalog.Propose(published)
+		t := tool{name: published.Name, resources: append(paths, urls...), takesPaths: len(paths) > 0}
+		t.writesFiles = t.takesPaths && proposed.Effect != catalog.Read
+		t.confined = t.writesFiles && len(folders) > 0 && len(urls) == 0 && proposed.Risk == catalog.High && onlyWrites(published)
+		s.tools, takesURLs = append(s.tools, t), takesURLs || len(urls) > 0
+	}
+	if !s.takesPaths() || len(folders) == 0 {
+		return
+	}
+	s.folders = folders
+	if len(s.tools) < len(s.offer.Checkpoints) {
+		s.entitled = []string{s.name} // the resource of the tools that have no template
+	}
+	for _, folder := range folders {
+		real, _ := filepath.EvalSymlinks(folder) // a path must be allowed with its links resolved too
+		for _, spelling := range []string{folder, real} {
+			if selector := resource.FileID(s.name, spelling) + "/**"; spelling != "" && !slices.Contains(s.entitled, selector) {
+				s.entitled = append(s.entitled, selector)
+			}
+		}
+	}
+	if takesURLs {
+		s.entitled = append(s.entitled, hostsRoot+"/**")
+	}
+}
+
+func (s *service) takesPaths() bool {
+	return slices.ContainsFunc(s.tools, func(t tool) bool { return t.takesPaths })
+}
+
+// offerWrites spares the user a confirmation for each saved file, which would soon be switched off altogether.
+func (s *session) offerWrites(service *service) error {
+	var names []string
+	for _, t := range service.tools {
+		if t.confined {
+			names = append(names, t.name)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	s.Say("\n%s can write inside %s (%s).", service.name, strings.Join(service.folders, ", "), strings.Join(names, ", "))
+	s.Say("As medium risk these writes run without asking, except to .git, .env* and client configuration.")
+	yes, err := s.Agrees("Treat them as medium risk?")
+	for i, t := range service.tools {
+		service.tools[i].lowered = yes && t.confined
+	}
+	return err
+}
