@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/postern/postern/internal/keyring"
 )
 
 // A Filter selects the records that match all of its fields that are set.
@@ -32,14 +34,15 @@ type Filter struct {
 
 // A query is a Filter in the form that stored lines have.
 type query struct {
-	facets                        facets
-	ref, command, trace, resource string
-	subject, escapedSubject       string
-	since, until                  int64
-	terms                         []term
+	facets                  facets
+	ref, command, trace     string
+	resources               []string // the spellings of one resource, of which any may match
+	subject, escapedSubject string
+	since, until            int64
+	terms                   []term
 }
 
-func (f *Filter) compile() *query {
+func (f *Filter) compile(ring *keyring.Ring) *query {
 	text := func(s string) string { return string(appendText(nil, s, maxText)) }
 	q := &query{command: text(f.Command), trace: text(f.Trace), since: math.MinInt64, until: math.MaxInt64}
 	q.subject, q.escapedSubject = f.Subject, text(f.Subject)
@@ -48,8 +51,12 @@ func (f *Filter) compile() *query {
 		q.ref = text(f.Checkpoint)
 	}
 	q.facets = facets{text(string(f.Kind)), text(f.Action), text(f.Outcome), text(f.Account), text(f.Agent), id}
-	q.resource = string(appendText(nil, subtree(f.Resource), maxLongText))
-	q.terms = appendResourceTerms(q.facets.appendTerms(nil), q.resource)
+	if f.Resource != "" {
+		for _, spelling := range spellings(ring, subtree(f.Resource)) {
+			q.resources = append(q.resources, string(appendText(nil, spelling, maxLongText)))
+		}
+	}
+	q.terms = q.facets.appendTerms(nil)
 	for of, value := range map[int]string{termRef: q.ref, termCommand: q.command, termTrace: q.trace} {
 		if value != "" {
 			q.terms = append(q.terms, newTerm(of, value))
@@ -79,7 +86,8 @@ func within(resource, root string) bool {
 
 // skips reports whether a block is sure to hold no match. The last block has no summary yet.
 func (q *query) skips(s *summary) bool {
-	return s != nil && (s.latest < q.since || s.earliest >= q.until || !s.terms.mayHold(q.terms))
+	return s != nil && (s.latest < q.since || s.earliest >= q.until || !s.terms.mayHold(q.terms) ||
+		q.resources != nil && !slices.ContainsFunc(q.resources, func(r string) bool { return s.terms.mayHold(appendResourceTerms(nil, r)) }))
 }
 
 func (q *query) matches(ln *line) bool {
@@ -97,12 +105,12 @@ func (q *query) matches(ln *line) bool {
 			return false
 		}
 	}
-	for f := fields(v.resources); f != "" && q.resource != ""; {
-		if within(f.next(','), q.resource) {
+	for f := fields(v.resources); f != "" && q.resources != nil; {
+		if resource := f.next(','); slices.ContainsFunc(q.resources, func(root string) bool { return within(resource, root) }) {
 			return true
 		}
 	}
-	return q.resource == ""
+	return q.resources == nil
 }
 
 func names(r Record, account string) bool {

@@ -14,7 +14,7 @@ const summariesAtOnce = 64
 // works. A matching record that is not as Postern wrote it is yielded with Damaged set.
 func (l *Log) Search(ctx context.Context, f Filter) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		q, h, found := f.compile(), hasher{tags: l.tags}, 0
+		q, h, found := f.compile(l.ring), hasher{tags: l.tags}, 0
 		from, to, err := l.span(ctx, f.From, f.To)
 		if err != nil {
 			yield(Entry{}, err)
@@ -89,7 +89,7 @@ func (l *Log) blocks(ctx context.Context, q *query, from, to int64, newest bool)
 			if n%summariesAtOnce == 0 {
 				far := start + (summariesAtOnce-1)*step
 				var err error
-				if summaries, err = readSummaries(ctx, l.store, min(start, far), max(start, far)+1, len(q.terms) > 0); err != nil {
+				if summaries, err = readSummaries(ctx, l.store, min(start, far), max(start, far)+1, len(q.terms)+len(q.resources) > 0); err != nil {
 					yield(candidate{}, err)
 					return
 				}

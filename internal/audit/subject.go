@@ -55,7 +55,7 @@ func (l *Log) Erase(ctx context.Context, s Subject, actor string) (count int64, 
 	if err := l.recordAct(ctx, "audit.erase", s, actor); err != nil {
 		return 0, err
 	}
-	q := f.compile()
+	q := f.compile(l.ring)
 	var lines []line
 	for b, err := range l.blocks(ctx, q, from, to, false) {
 		if err == nil {

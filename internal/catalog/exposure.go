@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/postern/postern/internal/disclosure"
 	"github.com/postern/postern/internal/payload"
 	"github.com/postern/postern/internal/resource"
+	"github.com/postern/postern/internal/schema"
 )
 
 // Exposure returns the compiled output setting, or nil if there is none.
@@ -169,4 +171,29 @@ func (c *Catalog) findSensitive() {
 			c.sensitive[k.Service][name] = true
 		}
 	}
+}
+
+// MayReturn reports whether a result could have a field of this name, in lower case, at any depth.
+func (c *Checkpoint) MayReturn(field string) bool {
+	known := payload.Get(c.Definition, "outputSchema")
+	if output := encode(c.Output); c.Output != nil && !bytes.Contains(output, []byte(`:"all"`)) && !bytes.Contains(output, []byte(`"*":`)) {
+		known = output
+	} else if !bytes.Contains(known, []byte(`"properties"`)) {
+		return true
+	}
+	return bytes.Contains(bytes.ToLower(known), payload.AppendString(nil, field))
+}
+
+// checkAliased refuses a misspelt argument, which would leave the real one open to any value.
+func (c *Checkpoint) checkAliased(top schema.Shape) error {
+	for _, argument := range c.Aliased() {
+		shape := top
+		for name := range strings.SplitSeq(argument, ".") {
+			if shape = shape.Elements(); !shape.Declares(name) && !shape.Open() {
+				return fmt.Errorf("input.%s is to take an alias, but the checkpoint has no such argument", argument)
+			}
+			shape = shape.Member(name)
+		}
+	}
+	return nil
 }

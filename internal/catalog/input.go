@@ -56,6 +56,9 @@ func (c *Checkpoint) compile() (k *compiled, err error) {
 	if k.schema, err = schema.Compile(c.inputSchema()); err != nil {
 		return nil, fmt.Errorf("its input schema cannot be used: %w", err)
 	}
+	if err := c.checkAliased(k.schema.Shape()); err != nil {
+		return nil, err
+	}
 	for _, t := range k.templates {
 		for _, a := range t.Arguments() {
 			k.guarded = append(k.guarded, a.Name)

@@ -54,7 +54,7 @@ type Settings struct {
 	Repeatable *bool                `yaml:"repeatable,omitempty" json:"repeatable,omitempty"` // sending the same input again does no harm
 	Summary    string               `yaml:"summary,omitempty" json:"summary,omitempty"`
 
-	Output           disclosure.Fields `yaml:"output,omitempty" json:"output,omitzero" empty:"ok"`             // nil shows all, and empty nothing
+	Output           disclosure.Fields `yaml:"output,omitempty" json:"output,omitzero"`                        // nil shows all, and empty nothing
 	AllowCredentials []string          `yaml:"allow_credentials,omitempty" json:"allow_credentials,omitempty"` // as input.value or output.token
 }
 

@@ -30,6 +30,7 @@ type File struct {
 	Services    map[string]*Service `yaml:"services" empty:"ok"`
 	Server      Server              `yaml:"server" empty:"ok"`
 	Limits      Limits              `yaml:"limits" empty:"ok"`
+	Credentials Credentials         `yaml:"credentials" empty:"ok"`
 	policy.Spec `yaml:",inline"`
 
 	root *yaml.Node

@@ -27,6 +27,7 @@ func (c *checker) settings(s catalog.Settings, at Key) {
 			c.fail(at.At("resource", i), err.Error(), `A template looks like "customers/{id}" or "files/{path:path}".`)
 		}
 	}
+	c.exposure(s, at)
 	for name, rule := range s.Input {
 		if rule.From != "" {
 			c.fillSource(rule.From, at.At("input", name, "from"))

@@ -9,8 +9,9 @@ import (
 
 // Policy is a compiled Spec. It never changes, and is safe for concurrent use.
 type Policy struct {
-	entries map[*catalog.Checkpoint]*entry
-	fences  bucket // the layers that have an only list
+	entries  map[*catalog.Checkpoint]*entry
+	withheld map[string]bool // the fields that some rule tightens
+	fences   bucket          // the layers that have an only list
 
 	// The rules as written, for Explain.
 	expose, entitle []*rule
@@ -101,6 +102,9 @@ func (t *trial) applyRules(e *entry) Decision {
 		holds, err := t.restricts(r)
 		if holds && r.limit != nil {
 			limits = append(limits, t.limitOf(r))
+		}
+		if holds && r.output != nil {
+			d.Tighter = append(d.Tighter, r.output)
 		}
 		switch {
 		case !d.Allowed:

@@ -197,6 +197,9 @@ func (x *explainer) layer(l *layer) {
 		case r.require != nil:
 			x.say(l.name, Requires, r, r.require.String())
 		}
+		if holds && r.output != nil {
+			x.say(l.name, Limits, r, tightens(r.output))
+		}
 		if holds && r.limit != nil {
 			x.say(l.name, Limits, r, fmt.Sprintf("%d calls in %s for each %s", r.limit.Calls, brief(r.limit.Per), strings.Join(r.limit.By, " and ")))
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/catalog"
+	"github.com/postern/postern/internal/disclosure"
 )
 
 // Account is the person or workload whose rights are the ceiling of a call.
@@ -64,6 +65,8 @@ type Decision struct {
 	Require Requirement `json:"require,omitzero"`
 	// Limits is also set when a listed tool is refused, so that probing can be counted.
 	Limits []Limit `json:"limits,omitempty"`
+	// Tighter are the rules' limits on the fields of the result.
+	Tighter []*disclosure.Tightening `json:"-"`
 	// UsesLabels means that other labels could have given another decision.
 	UsesLabels bool `json:"uses_labels,omitzero"`
 }

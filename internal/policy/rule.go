@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/catalog"
+	"github.com/postern/postern/internal/disclosure"
 	"github.com/postern/postern/internal/policy/condition"
 	"github.com/postern/postern/internal/resource"
 )
@@ -27,6 +28,7 @@ type rule struct {
 	deny    string
 	require *Requirement
 	limit   *Rate
+	output  *disclosure.Tightening
 }
 
 type layer struct {

@@ -1,6 +1,10 @@
 package policy
 
-import "time"
+import (
+	"time"
+
+	"github.com/postern/postern/internal/disclosure"
+)
 
 // Spec is the policy as postern.yaml states it. Package config explains the
 // `empty` and `short` tags.
@@ -39,13 +43,14 @@ type Layer struct {
 	Rules []Rule   `yaml:"rules" empty:"ok"`
 }
 
-// Rule denies the calls it matches, asks something of them, or limits their rate.
+// Rule denies the calls it matches, asks something of them, limits their rate or tightens their results.
 type Rule struct {
 	ID      string `yaml:"id"`
 	Match   `yaml:",inline"`
-	Deny    string   `yaml:"deny"` // the message for the agent
-	Require *Require `yaml:"require"`
-	Limit   *Rate    `yaml:"limit"`
+	Deny    string            `yaml:"deny"` // the message for the agent
+	Require *Require          `yaml:"require"`
+	Limit   *Rate             `yaml:"limit"`
+	Output  disclosure.Fields `yaml:"output"`
 }
 
 // Require is one rule's part of a Requirement.

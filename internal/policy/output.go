@@ -1,0 +1,41 @@
+package policy
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/postern/postern/internal/catalog"
+	"github.com/postern/postern/internal/disclosure"
+)
+
+// tightening compiles a rule's output.
+func (c *compiler) tightening(r *rule, fields disclosure.Fields, at Key) {
+	var err error
+	if r.output, err = disclosure.CompileTightening(fields); err != nil {
+		c.fail(at, err.Error(), "")
+		return
+	}
+	if c.policy.withheld == nil {
+		c.policy.withheld = map[string]bool{}
+	}
+	for _, name := range r.output.Names() {
+		c.policy.withheld[name] = true
+		if some(c.selected(r), func(*entry) bool { return true }) && !some(c.selected(r), func(e *entry) bool { return e.MayReturn(name) }) {
+			c.fail(at.At(name), fmt.Sprintf("no checkpoint of this rule returns a field named %q", name),
+				"Compare it with their output settings, and the output schemas in postern.lock.")
+		}
+	}
+}
+
+// Withholds reports whether some rule tightens a field of this name, in lower case.
+func (p *Policy) Withholds(field string) bool { return p.withheld[field] }
+
+// MayTighten reports whether a rule could tighten the caller's results of a checkpoint, for some input.
+func (p *Policy) MayTighten(c *Caller, cp *catalog.Checkpoint) bool {
+	e := p.entries[cp]
+	return p.withheld != nil && e != nil && !search(e.rules, c, "", true, func(r *rule) bool { return r.output == nil || !r.classifies(cp) })
+}
+
+func tightens(t *disclosure.Tightening) string {
+	return "tightens " + strings.Join(t.Names(), ", ") + " in the result"
+}
