@@ -69,7 +69,7 @@ func TestHTTPCommands(t *testing.T) {
 	g.Agent("me", "other").Do("GET", "/v1/commands/"+first.Command(), "").Want(404, "unknown_command")
 	a.Invoke("shop/pay@1", `{"n":2}`, "Idempotency-Key", `a "b"/c`).Want(422, "request_key_conflict")
 	equal(t, a.Do("GET", "/v1/commands?key=late", "").Want(200, "never_accepted").Get("status"), "refused")
-	a.Invoke("shop/pay@1", `{}`, "Idempotency-Key", "late").Want(403, "never_accepted")
+	a.Invoke("shop/pay@1", `{}`, "Idempotency-Key", "late").Want(422, "request_key_conflict")
 	equal(t, a.Invoke("shop/wipe@1", `{}`).Want(202, "approval_required").Get("status"), "pending")
 	target.WantCalls(1)
 

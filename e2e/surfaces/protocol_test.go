@@ -163,6 +163,7 @@ func TestNoticeStreams(t *testing.T) {
 	equal(t, kit.Raw(next(t, nothing), "result"), `{"resultType":"complete",`+tag+`}`)
 	equal(t, next(t, nothing)+next(t, older), "")
 	a.Do("GET", "/mcp", "").Want(401, "-31000")
+	equal(t, decisions(g, "reason", "revoked"), 1) // the streams that ended were no failed authentications
 }
 
 func TestTraceContextIsRecordedAndPassedOn(t *testing.T) {

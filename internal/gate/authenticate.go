@@ -104,6 +104,9 @@ func (g *Gate) turnAway(ctx context.Context, r *request, known *agent, reason, m
 	}
 	r.recorded = true
 	refusal := refuse(Unauthenticated, "%s", message).because(reason)
+	if r.again {
+		return refusal
+	}
 	address, _, _ := net.SplitHostPort(r.Remote)
 	if r.Token != "" && !g.strangers.admits(address, r.state.revision.Limits.FailedAuthentications) {
 		refusal = refuse(RateLimited, "Too many failed authentications from this address.").because(reason).retry(time.Minute)

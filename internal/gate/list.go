@@ -31,6 +31,7 @@ func (g *Gate) Watch(ctx context.Context, caller Caller, changed func()) error {
 	var last *request
 	for {
 		r := g.newRequest(Call{Caller: caller}, "connect")
+		r.again = last != nil
 		if err := g.govern(ctx, r, g.current); err != nil {
 			return err
 		}

@@ -21,6 +21,7 @@ type request struct {
 	id      string  // its handle, unless it turns out to be an earlier command
 	trace   trace
 	counted bool     // against its rate limits; a restart does not count it again
+	again   bool     // Postern checks an open stream's token; the caller has sent nothing
 	held    []func() // places in queues, to give back
 	attempt
 }

@@ -47,7 +47,9 @@ func (g *Gate) send(ctx context.Context, r *request, call *admitted) ending {
 	case err == nil:
 		return ending{status: command.Succeeded, result: result}
 	}
-	g.log.Warn("call ended without a result", "command", r.command.ID, "checkpoint", r.checkpoint.Ref(), "error", err)
+	if writes || !errors.Is(err, context.Canceled) { // a caller may drop its own read
+		g.log.Warn("call ended without a result", "command", r.command.ID, "checkpoint", r.checkpoint.Ref(), "error", err)
+	}
 	switch {
 	case errors.Is(err, target.ErrNotSent) && r.unready != nil:
 		return ending{status: command.Refused, code: r.unready.Code}
