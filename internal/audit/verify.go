@@ -150,8 +150,10 @@ func (v *verifier) block(ctx context.Context, q store.Querier, start int64, line
 		switch {
 		case problem != "":
 			v.bad(ln.index, v.hasher.locate(ln, leaf), problem)
-		case ln.index < v.next:
-			v.bad(ln.index, -1, "stored twice, or after it was pruned")
+		case ln.index < v.Pruned:
+			v.bad(ln.index, -1, "put back after it was pruned")
+		case ln.index < v.next: // its row overlaps the one before
+			v.bad(ln.index, ln.index, "")
 		case ln.index >= v.Size:
 			v.bad(ln.index, -1, "stored past the end that the head gives")
 		default:
