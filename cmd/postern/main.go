@@ -40,12 +40,14 @@ func rootCommand(app *app) *cobra.Command {
 	flags.StringVar(&app.options.Store, "store", "", "an SQLite file or a postgres:// URL (default: $POSTERN_STORE, or beside the configuration)")
 	root.AddCommand(
 		applyCommand(app),
+		auditCommand(app),
 		backupCommand(app),
 		checkCommand(app),
 		commandCommand(app),
 		connectCommand(app),
 		demoCommand(app),
 		initCommand(app),
+		keyCommand(app),
 		pauseCommand(app),
 		pinCommand(app),
 		restoreCommand(app),

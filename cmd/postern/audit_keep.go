@@ -1,0 +1,84 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/audit"
+	"github.com/postern/postern/internal/home"
+)
+
+func auditPruneCommand(app *app) *cobra.Command {
+	var before time.Time
+	cmd := &cobra.Command{
+		Use:     "prune --before TIME",
+		Short:   "Delete old records for good; the rest still verify",
+		Example: "  postern audit prune --before 400d --yes",
+		Args:    cobra.NoArgs,
+		RunE: app.run(func(cmd *cobra.Command, h *home.Home, _ []string) error {
+			if before.IsZero() || before.After(time.Now()) {
+				return errors.New("give --before a time in the past, such as 2026-03-01 or 400d")
+			}
+			if err := confirmForGood(cmd, "Delete every record from before "+localTime(before)); err != nil {
+				return err
+			}
+			count, err := h.Log.Prune(cmd.Context(), before, home.Operator())
+			_, printErr := fmt.Fprintf(cmd.OutOrStdout(), "Pruned %s.\n", admin.Count(int(count), "record"))
+			return errors.Join(err, printErr)
+		}),
+	}
+	cmd.Flags().Var((*moment)(&before), "before", "a time such as 2026-03-01, or 400d for that long ago")
+	return asking(cmd)
+}
+
+func auditExportCommand(app *app) *cobra.Command {
+	var subject audit.Subject
+	return withSubject(&subject, &cobra.Command{
+		Use:   "export --account NAME | --resource ID",
+		Short: "Print one data subject's records as JSON lines, and record that",
+		RunE: app.run(func(cmd *cobra.Command, h *home.Home, _ []string) error {
+			entries, err := h.Log.Export(cmd.Context(), subject, home.Operator())
+			if err != nil {
+				return err
+			}
+			return streamEntries(cmd, entries)
+		}),
+	})
+}
+
+func auditEraseCommand(app *app) *cobra.Command {
+	var subject audit.Subject
+	cmd := withSubject(&subject, &cobra.Command{
+		Use:   "erase --account NAME | --resource ID",
+		Short: "Remove the personal fields of one data subject's records for good; the log still verifies",
+		RunE: app.run(func(cmd *cobra.Command, h *home.Home, _ []string) error {
+			if err := confirmForGood(cmd, fmt.Sprintf("Erase who and what from every record of %q", subject.Account+subject.Resource)); err != nil {
+				return err
+			}
+			count, err := h.Log.Erase(cmd.Context(), subject, home.Operator())
+			_, printErr := fmt.Fprintf(cmd.OutOrStdout(), "Erased the personal fields of %s.\n", admin.Count(int(count), "record"))
+			return errors.Join(err, printErr)
+		}),
+	})
+	return asking(cmd)
+}
+
+func withSubject(s *audit.Subject, cmd *cobra.Command) *cobra.Command {
+	cmd.Args = cobra.NoArgs
+	cmd.Flags().StringVar(&s.Account, "account", "", "the account that the records name")
+	cmd.Flags().StringVar(&s.Resource, "resource", "", "the resource that they are on, with its descendants, such as customers/42")
+	cmd.MarkFlagsOneRequired("account", "resource")
+	cmd.MarkFlagsMutuallyExclusive("account", "resource")
+	return cmd
+}
+
+func confirmForGood(cmd *cobra.Command, act string) error {
+	if confirm := operator(cmd).Confirm; confirm != nil {
+		return confirm(act + "? This cannot be undone.")
+	}
+	return nil
+}
