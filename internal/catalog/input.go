@@ -97,8 +97,11 @@ func (c *Checkpoint) Prepare(raw []byte, ctx Context) (*Input, error) {
 	if raw = bytes.Trim(raw, " \t\r\n"); len(raw) == 0 || string(raw) == "null" {
 		raw = []byte("{}")
 	}
-	value, err := payload.Parse(raw)
-	if err != nil {
+	buffer := buffers.Get().(*[]byte)
+	defer release(buffer)
+	ref := payload.AppendString((*buffer)[:0], c.Ref())
+	value, digested, err := payload.ParseCanonical(ref, raw)
+	if *buffer = digested; err != nil {
 		return nil, err
 	}
 	object, ok := value.(map[string]any)
@@ -120,8 +123,9 @@ func (c *Checkpoint) Prepare(raw []byte, ctx Context) (*Input, error) {
 		}
 		in.Bytes = payload.Set(in.Bytes, name, payload.Canonical(nil, object[name]))
 	}
+	cleaned := map[string]string{}
 	for _, a := range k.paths {
-		if err := in.cleanPaths(a, ctx.Base); err != nil {
+		if err := cleanPaths(value, a, ctx.Base, cleaned); err != nil {
 			return nil, err
 		}
 	}
@@ -133,7 +137,13 @@ func (c *Checkpoint) Prepare(raw []byte, ctx Context) (*Input, error) {
 	} else if in.Resources, err = resource.Extract(k.templates, value, ctx.Resolve); err != nil {
 		return nil, err
 	}
-	in.Digest = digest(c.Ref(), value)
+	if len(cleaned) > 0 {
+		in.Bytes = replacePaths(in.Bytes, k.paths, cleaned)
+	}
+	if len(cleaned) > 0 || len(k.filled) > 0 {
+		digested = payload.Canonical(digested[:len(ref)], value)
+	}
+	in.Digest = sha256.Sum256(digested)
 	return in, nil
 }
 
@@ -156,10 +166,9 @@ func (c *Checkpoint) fill(name string, ctx Context) (any, error) {
 	return text, nil
 }
 
-// cleanPaths puts the clean form of each value of a into both the tree and the
-// bytes, so that the service opens the path that was decided on.
-func (in *Input) cleanPaths(a resource.Argument, base string) (err error) {
-	var changed map[string]string
+// cleanPaths gives each value of a in the tree its clean form, and notes in
+// cleaned those that change.
+func cleanPaths(tree any, a resource.Argument, base string, cleaned map[string]string) (err error) {
 	var clean func(v any, name []string) any
 	clean = func(v any, name []string) any {
 		switch value := v.(type) {
@@ -177,37 +186,36 @@ func (in *Input) cleanPaths(a resource.Argument, base string) (err error) {
 			}
 			var path string
 			if path, err = resource.CleanPath(value, base); err == nil && path != value {
-				if changed == nil {
-					changed = map[string]string{}
-				}
-				changed[value] = path
+				cleaned[value] = path
 				return path
 			}
 		}
 		return v
 	}
-	if clean(in.Value, a.Name); err != nil {
+	if clean(tree, a.Name); err != nil {
 		return fmt.Errorf("%s %w", a, err)
-	}
-	if changed != nil {
-		in.Bytes = payload.Replace(in.Bytes, a.Name, func(raw []byte) []byte {
-			if text, ok := payload.String(raw); ok && changed[text] != "" {
-				return payload.AppendString(nil, changed[text])
-			}
-			return raw
-		})
 	}
 	return nil
 }
 
+// replacePaths makes the same changes in the bytes, so that the service opens the
+// paths that were decided on.
+func replacePaths(raw []byte, paths []resource.Argument, cleaned map[string]string) []byte {
+	for _, a := range paths {
+		raw = payload.Replace(raw, a.Name, func(value []byte) []byte {
+			if text, ok := payload.String(value); ok && cleaned[text] != "" {
+				return payload.AppendString(nil, cleaned[text])
+			}
+			return value
+		})
+	}
+	return raw
+}
+
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
-func digest(ref string, value any) [32]byte {
-	buffer := buffers.Get().(*[]byte)
-	*buffer = payload.Canonical(payload.AppendString((*buffer)[:0], ref), value)
-	sum := sha256.Sum256(*buffer)
+func release(buffer *[]byte) {
 	if cap(*buffer) <= 1<<20 {
 		buffers.Put(buffer)
 	}
-	return sum
 }

@@ -1,6 +1,7 @@
 package catalog_test
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"reflect"
@@ -133,6 +134,9 @@ func FuzzPrepare(f *testing.F) {
 		}
 		if sent, err := payload.Parse(in.Bytes); err != nil || !reflect.DeepEqual(sent, in.Value) {
 			t.Fatalf("sent %s, decided on %v", in.Bytes, in.Value)
+		}
+		if in.Digest != sha256.Sum256(payload.Canonical([]byte(`"s/t@1"`), in.Value)) {
+			t.Fatal("the digest is not that of what is sent")
 		}
 		again, err := c.Prepare(payload.Delete(in.Bytes, "user"), caller)
 		if err != nil || again.Digest != in.Digest || !reflect.DeepEqual(again.Resources, in.Resources) {

@@ -103,3 +103,42 @@ func isShortest(n json.Number) bool {
 	}
 	return len(n) <= len(zeros) && n != "-0" && (!fraction || n[len(n)-1] != '0')
 }
+
+// A span is one member in a parser's canonical output, without its comma.
+type span struct {
+	name       string
+	start, end int
+}
+
+// take consumes one byte of punctuation.
+func (p *parser) take() {
+	if p.spell {
+		p.out = append(p.out, p.text[p.at])
+	}
+	p.at++
+}
+
+// writeString writes s, which was just read from start on. Most strings are
+// canonical as they came, and need no second scan.
+func (p *parser) writeString(start int, s string) {
+	if p.spell && p.respelt {
+		p.out = AppendString(p.out, s)
+	} else if p.spell {
+		p.out = append(p.out, p.text[start:p.at]...)
+	}
+}
+
+// sortMembers reorders the object that was just written, using the room after it.
+func (p *parser) sortMembers(members []span) {
+	byName := func(a, b span) int { return strings.Compare(a.name, b.name) }
+	if slices.IsSortedFunc(members, byName) {
+		return
+	}
+	start, end := members[0].start, len(p.out)
+	slices.SortFunc(members, byName)
+	for _, m := range members {
+		p.out = append(append(p.out, p.out[m.start:m.end]...), ',')
+	}
+	copy(p.out[start:end-1], p.out[end:])
+	p.out = p.out[:end]
+}

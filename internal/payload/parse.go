@@ -39,6 +39,13 @@ func Parse(raw []byte) (any, error) {
 	return p.document()
 }
 
+// ParseCanonical is Parse, and appends the Canonical form to dst in the same pass.
+func ParseCanonical(dst, raw []byte) (any, []byte, error) {
+	p := parser{text: string(raw), build: true, spell: true, out: dst}
+	v, err := p.document()
+	return v, p.out, err
+}
+
 // view reads b as a string without copying. The string must not outlive the call.
 func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
@@ -48,6 +55,11 @@ type parser struct {
 	build   bool
 	lenient bool     // decode half of a surrogate pair as U+FFFD
 	names   []string // of the open objects, when no map is built to hold them
+
+	spell   bool // write the canonical form to out
+	out     []byte
+	spans   []span // of the members of the open objects, in out
+	respelt bool   // the last string has an escape that may not be canonical
 }
 
 func (p *parser) fail(what string) error {
@@ -86,16 +98,18 @@ func (p *parser) value(depth int) (any, error) {
 		if depth == MaxDepth {
 			return nil, p.fail(fmt.Sprintf("nesting deeper than %d", MaxDepth))
 		}
-		p.at++
+		p.take()
 		if c == '{' {
 			return p.object(depth + 1)
 		}
 		return p.array(depth + 1)
 	case '"':
+		start := p.at
 		s, err := p.string(p.build)
 		if err != nil || !p.build {
 			return nil, err
 		}
+		p.writeString(start, s)
 		return s, nil
 	case 't':
 		return true, p.word("true")
@@ -111,7 +125,9 @@ func (p *parser) word(w string) error {
 	if !strings.HasPrefix(p.text[p.at:], w) {
 		return p.fail("unexpected character")
 	}
-	p.at += len(w)
+	if p.at += len(w); p.spell {
+		p.out = append(p.out, w...)
+	}
 	return nil
 }
 
@@ -121,7 +137,7 @@ func (p *parser) more(closing byte) (bool, error) {
 	if c != ',' && c != closing {
 		return false, p.fail("missing comma or bracket")
 	}
-	p.at++
+	p.take()
 	return c == ',', nil
 }
 
@@ -131,10 +147,10 @@ func (p *parser) object(depth int) (any, error) {
 		members = map[string]any{}
 	}
 	if p.peek() == '}' {
-		p.at++
+		p.take()
 		return members, nil
 	}
-	first := len(p.names)
+	first, firstSpan := len(p.names), len(p.spans)
 	for more := true; more; {
 		if p.peek() != '"' {
 			return nil, p.fail("missing member name")
@@ -144,10 +160,12 @@ func (p *parser) object(depth int) (any, error) {
 		if err != nil {
 			return nil, err
 		}
+		written := len(p.out)
+		p.writeString(start, name)
 		if p.peek() != ':' {
 			return nil, p.fail("missing colon")
 		}
-		p.at++
+		p.take()
 		v, err := p.value(depth)
 		if err != nil {
 			return nil, err
@@ -171,11 +189,15 @@ func (p *parser) object(depth int) (any, error) {
 			p.at = start
 			return nil, p.fail("duplicate member name")
 		}
+		if p.spell {
+			p.spans = append(p.spans, span{name, written, len(p.out)})
+		}
 		if more, err = p.more('}'); err != nil {
 			return nil, err
 		}
 	}
-	p.names = p.names[:first]
+	p.sortMembers(p.spans[firstSpan:])
+	p.names, p.spans = p.names[:first], p.spans[:firstSpan]
 	return members, nil
 }
 
@@ -183,7 +205,9 @@ func (p *parser) array(depth int) (any, error) {
 	elements := []any{}
 	more := p.peek() != ']'
 	if !more {
-		p.at++
+		p.take()
+	} else if p.build {
+		elements = make([]any, 0, 2)
 	}
 	for more {
 		v, err := p.value(depth)
@@ -226,7 +250,11 @@ func (p *parser) number() (any, error) {
 	if !p.build {
 		return nil, nil
 	}
-	return json.Number(p.text[start:p.at]), nil
+	n := json.Number(p.text[start:p.at])
+	if p.spell {
+		p.out = appendNumber(p.out, n)
+	}
+	return n, nil
 }
 
 func (p *parser) accept(c byte) bool {

@@ -104,7 +104,7 @@ func TestEditsKeepEverythingElse(t *testing.T) {
 
 // FuzzParse compares every reader here with two independent ones.
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{`{"a":[1,2.5e3,{"b":null}],"c":"\ud83d\ude00é\\\" and more"}`, ` [true , false,[] ] `, `{"a":1,"a":2}`, `{"":{}}`, `{"a\`} {
+	for _, seed := range []string{`{"a":[1,2.5e3,{"b":null}],"c":"\ud83d\ude00é\\\" and more"}`, ` [true , false,[] ] `, `{"a":1,"a":2}`, `{"":{}}`, `{"z":{"b":"\/","\u0061":1.0}, "a":["\n\u000a"]}`, `{"a\`} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, raw []byte) {
@@ -137,6 +137,9 @@ func FuzzParse(f *testing.F) {
 		decoder.UseNumber()
 		if err := decoder.Decode(&want); err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %#v, want %#v (%v)", got, want, err)
+		}
+		if _, spelt, _ := payload.ParseCanonical([]byte("x"), raw); string(spelt) != string(payload.Canonical([]byte("x"), got)) {
+			t.Fatalf("spelt as %s", spelt)
 		}
 		_, isObject := want.(map[string]any)
 		_, isArray := want.([]any)

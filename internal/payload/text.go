@@ -34,6 +34,7 @@ func (p *parser) string(decode bool) (string, error) {
 	s := p.text
 	var out strings.Builder
 	start := p.at + 1
+	p.respelt = false
 	for i := start; ; {
 		i = plain(s, i)
 		p.at = i
@@ -60,7 +61,12 @@ func (p *parser) string(decode bool) (string, error) {
 					out.Grow(stringEnd(s, start-1) - start)
 				}
 				out.WriteString(s[start:i])
-				out.WriteRune(r)
+				if size == 2 && r != '/' {
+					out.WriteByte(byte(r))
+				} else {
+					out.WriteRune(r)
+					p.respelt = true
+				}
 				start = i + size
 			}
 			i += size

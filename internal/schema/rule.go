@@ -49,7 +49,7 @@ func typeOf(v any) types {
 	case string:
 		return text
 	case json.Number:
-		if strings.ContainsAny(string(v), ".eE") {
+		if strings.Contains(string(v), ".") || exponentAt(v) >= 0 {
 			return integer | fraction
 		}
 		return integer
@@ -211,7 +211,7 @@ func (r *rule) admits(value any) bool {
 		} else if fractional {
 			high++
 		}
-		return s.Enum == nil && err == nil && !strings.ContainsAny(string(typed), "eE") && low >= r.min && high <= r.max
+		return s.Enum == nil && err == nil && exponentAt(typed) < 0 && low >= r.min && high <= r.max
 	case []any:
 		return s.Enum == nil && within(len(typed), s.MinItems, s.MaxItems)
 	}

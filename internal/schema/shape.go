@@ -122,12 +122,16 @@ func (s Shape) with(more Shape) Shape {
 
 // Declares reports whether the schema names this member.
 func (s Shape) Declares(name string) bool {
+	_, declared := s.lookUp(name)
+	return declared
+}
+
+func (s Shape) lookUp(name string) (shape Shape, declared bool) {
 	for _, n := range s {
-		if _, ok := n.members[name]; ok {
-			return true
-		}
+		member, ok := n.members[name]
+		shape, declared = shape.with(member).with(n.others), declared || ok
 	}
-	return false
+	return shape, declared
 }
 
 // Requires reports whether the schema requires this member outside any alternative.
@@ -158,10 +162,8 @@ func (s Shape) takesOthers() bool {
 }
 
 // Member gives the shape of a member, declared or not.
-func (s Shape) Member(name string) (shape Shape) {
-	for _, n := range s {
-		shape = shape.with(n.members[name]).with(n.others)
-	}
+func (s Shape) Member(name string) Shape {
+	shape, _ := s.lookUp(name)
 	return shape
 }
 

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
-	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -38,6 +37,15 @@ func appendFolded(dst []byte, name string) []byte {
 	return dst
 }
 
+func exponentAt(n json.Number) int {
+	for i := range len(n) {
+		if n[i] > '9' {
+			return i
+		}
+	}
+	return -1
+}
+
 func caseVariant(declared string) *problem {
 	return &problem{text: fmt.Sprintf("has a member that differs from %q only by case", declared)}
 }
@@ -50,7 +58,7 @@ func (s Shape) check(value any) *problem {
 		if len(value) > maxDigits {
 			return &problem{text: hugeNumber}
 		}
-		if i := strings.IndexAny(string(value), "eE"); i >= 0 {
+		if i := exponentAt(value); i >= 0 {
 			if exponent, err := strconv.Atoi(string(value[i+1:])); err != nil || exponent > maxDigits || exponent < -maxDigits {
 				return &problem{text: hugeNumber}
 			}
@@ -68,15 +76,14 @@ func (s Shape) check(value any) *problem {
 			seen = map[string]bool{}
 		}
 		for name, member := range value {
-			if declared := s.Declares(name); !declared || seen != nil {
+			shape, declared := s.lookUp(name)
+			if !declared || seen != nil {
 				if p := s.checkName(name, declared, seen); p != nil {
 					return p
 				}
 			}
-			if kind := typeOf(member); kind&(object|array|integer) != 0 {
-				if p := s.Member(name).check(member); p != nil {
-					return p.in(name)
-				}
+			if p := shape.check(member); p != nil {
+				return p.in(name)
 			}
 		}
 	}
