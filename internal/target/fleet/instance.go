@@ -141,6 +141,7 @@ func (i *Instance) attempt(ctx context.Context, r *target.Request) (target.Resul
 	defer cancel()
 	result, err := i.view.conn.Call(limited, r)
 	if err != nil && ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
+		s.nudge() // if it hangs for good, the check fails and it is started again
 		err = fmt.Errorf("the service did not answer within its time limit of %s: %w", i.plan.timeout, err)
 	}
 	return result, err

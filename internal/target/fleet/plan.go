@@ -1,11 +1,10 @@
 package fleet
 
 import (
-	"cmp"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/payload"
 	"github.com/postern/postern/internal/target"
 	"github.com/postern/postern/internal/target/child"
 	"github.com/postern/postern/internal/target/mcp"
@@ -24,14 +24,15 @@ const minStart = 30 * time.Second
 
 // plan is one service's part of a revision, with its references expanded.
 type plan struct {
-	mcp        config.MCP
-	allowHTTP  bool
-	limit      int
-	err        error // why the service cannot be reached as configured
-	timeout    time.Duration
-	driftCheck time.Duration
-	slots      chan struct{}  // one token for each admitted call
-	pins       map[string]pin // by exact version
+	mcp         config.MCP
+	credentials []string
+	allowHTTP   bool
+	limit       int
+	err         error // why the service cannot be reached as configured
+	timeout     time.Duration
+	driftCheck  time.Duration
+	slots       chan struct{}  // one token for each admitted call
+	pins        map[string]pin // by exact version
 }
 
 type pin struct{ name, fingerprint string }
@@ -41,7 +42,7 @@ func (f *Fleet) plan(name string, s *config.Service, limits config.Limits) *plan
 	if s.MCP == nil {
 		p.err = fmt.Errorf("the service %s does not say how it is reached", name)
 	} else {
-		p.mcp, p.err = f.secrets.expand(s.MCP)
+		p.mcp, p.credentials, p.err = f.secrets.expand(s.MCP)
 	}
 	return p
 }
@@ -60,6 +61,15 @@ func (p *plan) discover(ctx context.Context, t target.Target) (target.Offer, err
 	offer, err := t.Discover(limited)
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = fmt.Errorf("the service did not answer in time: %w", err)
+	}
+	// A definition goes into the lock file and to agents. A short password may be an ordinary word, and is left.
+	for _, credential := range p.credentials {
+		quoted := payload.AppendString(nil, credential)
+		for i, published := range offer.Checkpoints {
+			if inside := quoted[1 : len(quoted)-1]; len(credential) >= 16 && bytes.Contains(published.Definition, inside) {
+				offer.Checkpoints[i].Definition = bytes.ReplaceAll(published.Definition, inside, []byte("[credential]"))
+			}
+		}
 	}
 	return offer, err
 }
@@ -85,8 +95,7 @@ func serviceURL(text string, allowHTTP bool) (*url.URL, error) {
 	if err != nil || u.Hostname() == "" {
 		return nil, errors.New("the url is not a valid http:// or https:// address")
 	}
-	ip, _ := netip.ParseAddr(u.Hostname()) // a name is no loopback address
-	if u.Scheme == "http" && !allowHTTP && !ip.Unmap().IsLoopback() && !strings.EqualFold(u.Hostname(), "localhost") {
+	if u.Scheme == "http" && !allowHTTP && !config.IsLoopback(u.Hostname()) {
 		return nil, errors.New("the url is plain HTTP to another machine; use https, or set allow_http: true on the service")
 	}
 	return u, nil
@@ -120,7 +129,7 @@ func absolute(from, path string) (string, error) {
 	} else if filepath.IsAbs(path) {
 		return path, nil
 	}
-	return filepath.Abs(filepath.Join(cmp.Or(from, "."), path))
+	return filepath.Abs(filepath.Join(from, path))
 }
 
 // workFolder is a folder of the service's own. A server that serves or writes to its working directory then reaches

@@ -12,18 +12,15 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/disclosure"
 	"github.com/postern/postern/internal/payload"
 )
 
-var (
-	reference = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)\}`)
-	// plainName matches variables that hold no secret, and that would spoil ordinary results if scrubbed.
-	plainName      = regexp.MustCompile(`^(HOME|PATH|USER|USERNAME|USERPROFILE|LOGNAME|PWD|SHELL|LANG|TZ|TMPDIR|TEMP|TMP|APPDATA|LOCALAPPDATA|XDG_\w+)$`)
-	credentialName = regexp.MustCompile(`(?i)token|secret|passw|passphrase|credential|cookie|apikey|authorization|signature|(^|[-_])(key|pass|pwd|pat|auth|sig)$`)
-)
+// plainName matches variables that hold no secret, and that would spoil ordinary results if scrubbed.
+var plainName = regexp.MustCompile(`^(HOME|PATH|USER|USERNAME|USERPROFILE|LOGNAME|PWD|SHELL|LANG|TZ|TMPDIR|TEMP|TMP|APPDATA|LOCALAPPDATA|XDG_\w+)$`)
 
 // secrets expands references, and remembers every credential that it meets. It forgets none: a retired service can
 // still answer with its old one.
@@ -40,21 +37,22 @@ func newSecrets(options Options) *secrets {
 	return s
 }
 
-// expand replaces each ${NAME} in m. When it returns, the scrubber knows all of m's credentials.
-func (s *secrets) expand(m *config.MCP) (config.MCP, error) {
+// expand replaces each ${NAME} in m, and returns the values that look like credentials. By then the scrubber knows
+// those and all that was put in.
+func (s *secrets) expand(m *config.MCP) (out config.MCP, credentials []string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	before := len(s.known)
 	var missing []string
 	one := func(name, text string) string {
-		text = reference.ReplaceAllStringFunc(text, func(match string) string {
-			value, ok := s.lookup(match[2 : len(match)-1])
+		text = config.Expand(text, func(name string) string {
+			value, ok := s.lookup(name)
 			if !ok {
-				missing = append(missing, match)
+				missing = append(missing, "${"+name+"}")
 			}
 			return value
 		})
-		s.inspect(name, text)
+		credentials = append(credentials, config.FindCredentials(name, text)...)
 		return text
 	}
 	each := func(values map[string]string) map[string]string {
@@ -64,29 +62,27 @@ func (s *secrets) expand(m *config.MCP) (config.MCP, error) {
 		}
 		return expanded
 	}
-	out := config.MCP{Command: one("", m.Command), Dir: one("", m.Dir), URL: one("", m.URL), Env: each(m.Env), Headers: each(m.Headers)}
+	out = config.MCP{Command: one("", m.Command), Dir: one("", m.Dir), URL: one("", m.URL), Env: each(m.Env), Headers: each(m.Headers)}
 	flag := ""
 	for _, arg := range m.Args {
 		if strings.HasPrefix(arg, "-") {
 			flag = ""
 		}
-		arg = one(flag, arg)
-		out.Args = append(out.Args, arg)
-		// --token=x, TOKEN=x and "Authorization: x" each name their own value.
-		if i := strings.IndexAny(arg, "=:"); i > 0 {
-			s.inspect(arg[:i], strings.TrimSpace(arg[i+1:]))
-		}
+		out.Args = append(out.Args, one(flag, arg))
 		if flag = ""; strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") {
 			flag = arg
 		}
+	}
+	for _, credential := range credentials {
+		s.add(credential)
 	}
 	if len(s.known) > before {
 		s.scrubber.Store(disclosure.NewScrubber(s.options.Key, slices.Sorted(maps.Keys(s.known))))
 	}
 	if slices.Sort(missing); len(missing) > 0 {
-		return out, fmt.Errorf("%s has no value; keep it with `postern secret set`, or set it in Postern's environment", strings.Join(slices.Compact(missing), ", "))
+		err = fmt.Errorf("%s has no value; keep it with `postern secret set`, or set it in Postern's environment", strings.Join(slices.Compact(missing), ", "))
 	}
-	return out, nil
+	return out, credentials, err
 }
 
 func (s *secrets) lookup(name string) (string, bool) {
@@ -103,30 +99,6 @@ func (s *secrets) lookup(name string) (string, bool) {
 	return value, ok
 }
 
-// inspect finds the credentials in a named value: itself if the name says so, and those of a URL.
-func (s *secrets) inspect(name, value string) {
-	u, err := url.Parse(value)
-	isURL := err == nil && u.Host != ""
-	// TOKEN_URL and the like name a place, not a credential.
-	if credentialName.MatchString(name) && (!isURL || !strings.HasSuffix(strings.ToUpper(name), "URL")) {
-		s.add(value)
-	}
-	if !isURL {
-		return
-	}
-	if password, ok := u.User.Password(); ok && password != "" {
-		s.add(password)
-		s.add(u.User.Username() + ":" + password)
-	} else {
-		s.add(u.User.Username())
-	}
-	for name, values := range u.Query() {
-		if credentialName.MatchString(name) {
-			s.add(values[0])
-		}
-	}
-}
-
 // add remembers value, and the parts of it that a server might repeat by themselves.
 func (s *secrets) add(value string) {
 	value = strings.TrimSpace(value)
@@ -136,12 +108,12 @@ func (s *secrets) add(value string) {
 		}
 	}
 	s.known[value] = true
-	if scheme, token, ok := strings.Cut(value, " "); ok && slices.Contains([]string{"bearer", "basic", "token"}, strings.ToLower(scheme)) {
-		s.add(token)
-		if pair, err := base64.StdEncoding.DecodeString(token); err == nil && strings.EqualFold(scheme, "basic") {
-			_, password, _ := strings.Cut(string(pair), ":")
-			s.add(password)
-		}
+	if decoded, err := url.PathUnescape(value); err == nil {
+		s.known[decoded] = true
+	}
+	if pair, err := base64.StdEncoding.DecodeString(value); err == nil && utf8.Valid(pair) { // as in Basic authentication
+		_, password, _ := strings.Cut(string(pair), ":")
+		s.known[password] = true
 	}
 	if strings.Contains(value, "\n") { // standard error is logged a line at a time
 		for line := range strings.Lines(value) {

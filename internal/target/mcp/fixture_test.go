@@ -93,7 +93,7 @@ func awkward(kind string) {
 				fmt.Printf(`{"jsonrpc":"2.0","id":%s,"error":{"code":-32602,"message":"no"}}`+"\n", id)
 			}
 		case "initialize":
-			fmt.Println("no line break" + reply(id, greeting))
+			fmt.Println("about to send " + reply(id, "{}") + "\n" + reply(id, greeting))
 		case "tools/list":
 			fmt.Println(reply(id, `{"tools":[{"name":"a"},{"name":"twin"},{"name":"twin","title":"b"},{}],"nextCursor":null}`))
 		case "tools/callok":

@@ -72,13 +72,6 @@ func (s *stdio) read() {
 			s.lose(fmt.Errorf("the process ended (%s)", s.process.Stop()))
 			return
 		}
-		// Junk printed without a line break runs into the next message.
-		if len(text) > 0 && text[0] != '{' && !bytes.HasPrefix(bytes.TrimLeft(text, "[ \t"), []byte("{")) {
-			text = text[max(0, bytes.IndexByte(text, '{')):]
-			if !bytes.Contains(text, []byte(`"jsonrpc"`)) {
-				continue
-			}
-		}
 		s.receive(bytes.Clone(text), nil)
 	}
 }
