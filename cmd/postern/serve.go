@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/postern/postern/internal/admin"
 	"github.com/postern/postern/internal/authority"
 	"github.com/postern/postern/internal/home"
 	"github.com/postern/postern/internal/server"
@@ -53,7 +54,7 @@ func chooseRevision(cmd *cobra.Command, h *home.Home) error {
 	ctx := cmd.Context()
 	number, active, err := h.Authority.Active(ctx)
 	if errors.Is(err, authority.ErrNoRevision) {
-		revision, err := h.Serving(ctx)
+		revision, err := admin.Check(h.Paths)
 		if err == nil {
 			_, err = h.Authority.ApplyFirst(ctx, revision, home.Operator())
 		}
@@ -61,6 +62,13 @@ func chooseRevision(cmd *cobra.Command, h *home.Home) error {
 	}
 	if files, unread := h.Source(); err != nil || unread != nil || files.Equal(active) {
 		return err // a node of a cluster needs no files
+	}
+	if inTerminal() {
+		cmd.PrintErrf("The files differ from the active revision, number %d.\n", number)
+		if err = admin.Apply(ctx, h, operator(cmd)); err == nil || ctx.Err() != nil {
+			return err
+		}
+		cmd.PrintErrln(visibleLines(err.Error()))
 	}
 	cmd.PrintErrf("The files differ from the active revision. Serving revision %d; run `postern apply` to change that.\n", number)
 	return nil

@@ -139,7 +139,7 @@ func TestInitMakesAGatewayThatWorks(t *testing.T) {
 		t.Fatalf("the service got %q", got)
 	}
 
-	for _, asks := range []string{".git/hooks/pre-commit", "a/b/.GIT/config", ".git", ".env", "a/.env.local", "a/.mcp.json", "a/.vscode/mcp.json", ".claude/settings.json"} {
+	for _, asks := range []string{".git/hooks/pre-commit", "a/b/.GIT/config", ".git", ".env", "a/.env.local", "a/.mcp.json", "a/.vscode/mcp.json", ".claude/settings.json", "mcp.json"} {
 		agent.Call("my-files-e_write_file", `{"path":"`+asks+`"}`).WantCode("approval_required")
 	}
 	agent.Call("my-files-e_run", `{"command":"ls","cwd":"."}`).WantCode("approval_required")

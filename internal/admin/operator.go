@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/postern/postern/internal/payload"
 )
@@ -18,11 +19,17 @@ type Operator struct {
 }
 
 // Say prints a line. Much of what is shown comes from services and files, so nothing in the arguments can move the
-// cursor, start a line or hide.
+// cursor, pass for a line of Postern's or hide.
 func (o Operator) Say(format string, args ...any) {
 	for i, arg := range args {
-		switch arg.(type) {
+		switch arg := arg.(type) {
 		case int, int64:
+		case error: // it may end in what a child printed, which is set in
+			lines := strings.Split(arg.Error(), "\n")
+			for n, line := range lines {
+				lines[n] = payload.Visible(line)
+			}
+			args[i] = strings.Join(lines, "\n      ")
 		default:
 			args[i] = payload.Visible(fmt.Sprint(arg))
 		}

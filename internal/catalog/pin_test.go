@@ -195,14 +195,10 @@ func FuzzParseLock(f *testing.F) {
 	})
 }
 
-func TestProposeResources(t *testing.T) {
-	p := tool("t", `,"inputSchema":{"properties":{"paths":{"type":"array","items":{"type":"string"}},"destination":{"type":"string"},
-		"jsonPath":{"type":"string"},"curl":{"type":"string"},"dir":{"type":"boolean"},"hook":{"properties":{"targetUrl":{"type":"string"}}}}}`)
-	if got := fmt.Sprint(catalog.ProposeResources("s", p, true), catalog.ProposeResources("s", p, false)); got != "[s/{destination:path} s/{hook.targetUrl:host} s/{paths:path}] [s/{hook.targetUrl:host}]" {
-		t.Errorf("got %s", got)
-	}
+func TestPinningGuessesNoTemplate(t *testing.T) {
+	p := tool("t", `,"inputSchema":{"properties":{"path":{"type":"string"},"url":{"type":"string"}}}`)
 	if _, c := pin(t, empty, catalog.Settings{}, p); c.ByID("s/t").Resource != nil {
-		t.Error("pinning applied a proposed template")
+		t.Error("pinning made up a template")
 	}
 }
 

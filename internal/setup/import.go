@@ -61,12 +61,13 @@ func (s *session) collect(files []*clientfile.File) {
 				s.Say("Skipping %s: %s.", entry.Name, err)
 				continue
 			}
-			// Postern would start it in its own folder, where "." means something else.
+			carryNetworkSettings(server)
+			// Postern would start it in a folder of its own, where "." means something else.
 			if server.Command != "" && server.Dir == "" && slices.ContainsFunc(append([]string{server.Command}, server.Args...), isRelative) {
 				server.Dir, _ = os.Getwd()
 			}
 			if !slices.ContainsFunc(s.services, func(other *service) bool { return other.Same(server) }) {
-				s.services = append(s.services, &service{Server: server, name: s.freeName(server.Name)})
+				s.services = append(s.services, &service{Server: server, name: s.freeName(server.Name), origin: file})
 			}
 		}
 	}

@@ -3,10 +3,14 @@ package setup
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/postern/postern/internal/resource"
+	"github.com/postern/postern/internal/setup/clientfile"
 )
 
 // Whoever can write these can make the user's own tools run code, or point a client round Postern.
@@ -100,14 +104,14 @@ func (y *yaml) service(s *service) {
 		y.line("    checkpoints:")
 	}
 	for _, t := range s.tools {
-		resource := list(t.resources)
+		templates := list(t.resources)
 		if len(t.resources) == 1 {
-			resource = scalar(t.resources[0])
+			templates = scalar(t.resources[0])
 		}
 		if t.lowered {
-			resource += ", risk: medium"
+			templates += ", risk: medium"
 		}
-		y.line("      %s: {resource: %s}", scalar(t.name), resource)
+		y.line("      %s: {resource: %s}", scalar(t.name), templates)
 	}
 }
 
@@ -124,11 +128,19 @@ func (y *yaml) confirmation(s *service) {
 	}
 	y.line("      # Writing these could run code or change what a client may do, so it asks at any depth.")
 	y.line("      - id: %s\n        checkpoints: %s", scalar(s.name+"-sensitive"), list([]string{s.name + "/*"}))
-	y.line("        effect: [write, destructive]\n        resources:")
-	for _, pattern := range sensitive {
-		y.line("          - %s", scalar(s.name+"/**/"+pattern))
+	y.line("        effect: [write, destructive]\n        resources: [")
+	patterns := sensitive
+	if s.origin.Client == clientfile.Other {
+		patterns = append(slices.Clip(patterns), resource.Escape(filepath.Base(s.origin.Path)))
 	}
-	y.line("        require: {confirm: true}")
+	for some := range slices.Chunk(patterns, 4) {
+		y.WriteString("         ")
+		for _, pattern := range some {
+			y.WriteString(" " + scalar(s.name+"/**/"+pattern) + ",")
+		}
+		y.line("")
+	}
+	y.line("          ]\n        require: {confirm: true}")
 }
 
 func (y *yaml) field(key, value string) {

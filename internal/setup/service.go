@@ -22,6 +22,7 @@ import (
 type service struct {
 	clientfile.Server
 	name     string
+	origin   *clientfile.File
 	failure  error // why it is left out
 	offer    target.Offer
 	folders  []string // that it serves
@@ -104,7 +105,7 @@ func (s *session) vet(one *service) error {
 var codeFlags = []string{"--directory", "--project", "--prefix", "--from", "--with", "--with-editable", "--package", "--cache-dir", "--cwd"}
 
 func (s *service) servedFolders() (folders []string) {
-	program := clientfile.Program(s.Command)
+	program := clientfile.Program(unwrap(s.Server).Command)
 	if program == "docker" || program == "podman" { // paths mean something else inside a container
 		return nil
 	}

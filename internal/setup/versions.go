@@ -52,16 +52,38 @@ var runners = map[string]runner{
 	},
 }
 
+// unwrap looks through the "cmd /c" that Windows users put before a runner. The arguments are still the server's own.
+func unwrap(s clientfile.Server) clientfile.Server {
+	if clientfile.Program(s.Command) == "cmd" && len(s.Args) > 1 && strings.EqualFold(s.Args[0], "/c") {
+		s.Command, s.Args = s.Args[1], s.Args[2:]
+	}
+	return s
+}
+
+var networkSettings = strings.Fields(`HTTPS_PROXY https_proxy HTTP_PROXY http_proxy NO_PROXY no_proxy NODE_EXTRA_CA_CERTS SSL_CERT_FILE
+	npm_config_registry NPM_CONFIG_REGISTRY UV_DEFAULT_INDEX UV_INDEX_URL UV_NATIVE_TLS`)
+
+// carryNetworkSettings writes down how a runner reaches its registry. Postern's children inherit none of that, and behind
+// a company's proxy they could not start.
+func carryNetworkSettings(s clientfile.Server) {
+	if _, ok := runners[clientfile.Program(unwrap(s).Command)]; !ok {
+		return
+	}
+	for _, name := range networkSettings {
+		if _, own := s.Env[name]; !own && os.Getenv(name) != "" {
+			s.Env[name] = os.Getenv(name)
+		}
+	}
+}
+
 // fixVersions rewrites the server's packages to exact versions.
 func fixVersions(ctx context.Context, s clientfile.Server) error {
-	args := s.Args
-	if clientfile.Program(s.Command) == "cmd" && len(args) > 1 && strings.EqualFold(args[0], "/c") {
-		s.Command, args = args[1], args[2:]
-	}
+	s = unwrap(s)
 	r, ok := runners[clientfile.Program(s.Command)]
 	if !ok {
 		return nil
 	}
+	args := s.Args
 	places, foreign := r.packages(args)
 	for _, i := range places {
 		flag, spec := "", args[i]
@@ -160,7 +182,9 @@ func ask(ctx context.Context, s clientfile.Server, program, stdin string, args .
 	cmd.Dir, cmd.Stdin, cmd.WaitDelay = s.Dir, strings.NewReader(stdin), time.Second
 	cmd.Env = os.Environ()
 	for name, value := range s.Env {
-		cmd.Env = append(cmd.Env, name+"="+value)
+		if !references.MatchString(value) {
+			cmd.Env = append(cmd.Env, name+"="+value)
+		}
 	}
 	out, err := cmd.Output()
 	if err != nil {
