@@ -39,7 +39,8 @@ func (l *line) entry() Entry {
 	}
 	seen := map[string]bool{}
 	for _, id := range e.Resources {
-		for _, ancestor := range resource.Ancestry(id) {
+		ancestry := resource.Ancestry(id)
+		for _, ancestor := range ancestry[:min(len(ancestry), maxItems)] { // or a deep path would list as its square
 			if !seen[ancestor] {
 				seen[ancestor], e.Ancestry = true, append(e.Ancestry, ancestor)
 			}
