@@ -127,10 +127,22 @@ func (b *Book) Keep(ctx context.Context, o Owner, held []disclosure.Held) error 
 	return nil
 }
 
-// Expire deletes some of the values whose lifetime is over.
-func Expire(tx *store.Tx) error {
-	_, err := tx.Exec("DELETE FROM aliases WHERE id IN (SELECT id FROM aliases WHERE seen < $1 LIMIT 5000)", tx.Now().Add(-Lifetime).UnixMilli())
-	return err
+// Sweep deletes the values whose lifetime is over, a bounded number in each commit.
+func (b *Book) Sweep(ctx context.Context, now time.Time) error {
+	const expired = "SELECT id FROM aliases WHERE seen < $1 LIMIT 2000"
+	for before := now.Add(-Lifetime).UnixMilli(); ; {
+		if err := b.store.QueryRow(ctx, expired, before).Scan(new([]byte)); errors.Is(err, sql.ErrNoRows) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := b.store.Write(ctx, func(tx *store.Tx) error {
+			_, err := tx.Exec("DELETE FROM aliases WHERE id IN ("+expired+")", before)
+			return err
+		}); err != nil {
+			return err
+		}
+	}
 }
 
 // lookup returns what an alias stands for, or nil if it is not this owner's.

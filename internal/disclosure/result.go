@@ -16,6 +16,7 @@ const (
 	Value                   // any JSON value
 	FailedValue             // any JSON value that reports a failure
 	Fault                   // a JSON-RPC error object
+	Prose                   // a prompt, a resource or anything else whose form has no fields to list
 )
 
 // View is what one caller may see of one call.
@@ -46,10 +47,16 @@ func (v *View) filter() *filter {
 	return f
 }
 
-// failed prepares for a result that reports a failure. If errors are shown they
-// are shown whatever their shape, less the fields that are withheld by name.
+// failed prepares for a result that reports a failure. Errors have shapes of their own.
 func (f *filter) failed() {
-	if f.text = f.errors; f.errors && f.Exposure != nil {
+	if f.text = f.errors; f.errors {
+		f.open()
+	}
+}
+
+// open lets data of any shape through, less the fields that are withheld by name.
+func (f *filter) open() {
+	if f.Exposure != nil {
 		f.root, f.tighter = everything, append(slices.Clip(f.tighter), f.Exposure.protected)
 	}
 }
@@ -70,6 +77,8 @@ func (v *View) Result(body []byte, kind Kind) (out []byte, held []Held, err erro
 		out, err = f.tool(body)
 	case kind == Value:
 		out, err = f.plain(body)
+	case kind == Prose:
+		out, err = f.prose(body)
 	default:
 		out = f.failure(body, kind)
 	}
@@ -96,6 +105,17 @@ func (f *filter) plain(body []byte) ([]byte, error) {
 		return nil, errProse
 	}
 	return body, nil
+}
+
+func (f *filter) prose(body []byte) ([]byte, error) {
+	if !f.text {
+		return nil, errProse
+	}
+	if !f.media && (bytes.Contains(body, []byte(`"blob"`)) || bytes.Contains(body, []byte(`"data"`))) {
+		return nil, errMedia
+	}
+	f.open()
+	return f.data(body)
 }
 
 // failure filters an error that is not a tool result. Its numeric code is always kept.
@@ -158,7 +178,7 @@ func (v *View) Notice(params []byte) []byte {
 			}
 		}
 	} else if v.Filters() {
-		f.failed()
+		f.open()
 		out, _ = f.data(params) // nil on error, which drops the notice
 	}
 	out, _ = f.finish(out)

@@ -32,6 +32,8 @@ func head(text []byte) uint32 {
 
 type rule struct{ ID, Regex, Confidence, Filter string }
 
+var agentToken = rule{ID: "postern-token", Regex: `pst_[A-Z2-7]{40}`, Confidence: "high"}
+
 var (
 	// Rules for names and public keys, which are no secrets, and for formats
 	// whose beginning is common in URLs, code or base64.
@@ -51,7 +53,7 @@ var wellKnown = sync.OnceValue(func() *ruleset {
 		panic("disclosure: the embedded credential rules do not parse: " + err.Error())
 	}
 	set := &ruleset{formats: map[uint32][]*format{}}
-	for _, r := range file.Rules {
+	for _, r := range append(file.Rules, agentToken) {
 		f := r.format()
 		if f == nil {
 			continue

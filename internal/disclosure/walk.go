@@ -25,12 +25,14 @@ type Held struct {
 type filter struct {
 	*View
 	channels
-	root    *node
-	tighter []*Tightening
-	path    [][]byte
-	listed  []string // path as the exposure spells it, which is safe to quote
-	secrets secrets
-	held    []Held
+	root      *node
+	tighter   []*Tightening
+	path      [][]byte
+	listed    []string // path as the exposure spells it, which is safe to quote
+	nesting   int      // of JSON in strings
+	tightened int      // how many fields the tightenings have changed
+	secrets   secrets
+	held      []Held
 }
 
 // place is where in a result a value stands.
@@ -41,7 +43,7 @@ type place struct {
 
 // data filters one copy of the data.
 func (f *filter) data(raw []byte) ([]byte, error) {
-	f.path, f.listed = f.path[:0], f.listed[:0]
+	f.path, f.listed, f.nesting = f.path[:0], f.listed[:0], 0
 	return f.value(make([]byte, 0, len(raw)/2), bytes.TrimSpace(raw), f.root, f.root.mode, place{record: func() string { return f.Record }}, false)
 }
 
@@ -71,10 +73,25 @@ func (f *filter) value(dst, raw []byte, n *node, m mode, at place, inList bool) 
 		return nil, f.problem("holds an object, where a single value is expected")
 	case raw[0] == '{':
 		return f.object(dst, raw, n, f.enter(raw, n, at, inList))
-	case m == nested:
+	case m == nested && !f.standsIn(raw):
 		return nil, f.problem("holds a single value, where an object is expected")
+	case raw[0] == '"' && len(f.tighter) > 0 && structured(unquote(raw)):
+		return f.quotedData(dst, raw, at)
 	}
 	return append(dst, raw...), nil
+}
+
+// quotedData tightens JSON that a shown string holds, such as the text of a file.
+func (f *filter) quotedData(dst, quoted []byte, at place) ([]byte, error) {
+	if f.nesting++; f.nesting > maxNesting {
+		return nil, f.problem("holds JSON inside JSON too many times over")
+	}
+	before := f.tightened
+	out, err := f.value(nil, bytes.TrimSpace(unquote(quoted)), everything, all, at, false)
+	if f.nesting--; f.tightened == before {
+		return append(dst, quoted...), err
+	}
+	return payload.AppendString(dst, string(out)), err
 }
 
 func separate(dst []byte) []byte {
@@ -114,6 +131,9 @@ func (f *filter) object(dst, raw []byte, n *node, at place) (_ []byte, err error
 		m := child.mode
 		for _, t := range f.tighter {
 			m = t.apply(m, f.path)
+		}
+		if m != child.mode {
+			f.tightened++
 		}
 		if m <= approver {
 			err = f.keep(value, m, at)

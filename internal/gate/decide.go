@@ -49,8 +49,8 @@ func unknown(reason string) *Refusal {
 	return refuse(UnknownCheckpoint, "No such checkpoint is available to this agent. List them for the exact names and versions.").because(reason)
 }
 
-// prepare validates the input, and derives its digest and resources.
-func (g *Gate) prepare(_ context.Context, r *request) error {
+// prepare resolves aliases, validates the input, and derives its digest and resources.
+func (g *Gate) prepare(ctx context.Context, r *request) error {
 	switch limit := r.state.revision.Limits.Input; {
 	case len(r.Input) > limit:
 		return refuse(TooLarge, "The input is larger than %d bytes.", limit)
@@ -59,7 +59,11 @@ func (g *Gate) prepare(_ context.Context, r *request) error {
 	case len(r.Input) == 0:
 		r.Input = []byte("{}")
 	}
-	input, err := Prepare(r.state.revision, &r.caller, r.checkpoint, r.Input)
+	resolved, err := g.resolveAliases(ctx, r)
+	if err != nil {
+		return err
+	}
+	input, err := Prepare(r.state.revision, &r.caller, r.checkpoint, resolved)
 	if err != nil {
 		return refuse(InvalidInput, "%v.", err)
 	}

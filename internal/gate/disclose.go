@@ -8,7 +8,7 @@ import (
 
 // disclose makes the reply to an ended command. Every result leaves through
 // here, fresh or stored, under the request's own state.
-func (g *Gate) disclose(_ context.Context, r *request, ended ending) Reply {
+func (g *Gate) disclose(ctx context.Context, r *request, ended ending) Reply {
 	reply := Reply{
 		Command: r.command.ID, Checkpoint: r.ran.Ref(), Trace: r.command.Trace,
 		Status: ended.status, Code: ended.code, Warning: r.agent.Warning(r.now),
@@ -17,7 +17,11 @@ func (g *Gate) disclose(_ context.Context, r *request, ended ending) Reply {
 		reply.Message = explain(reply)
 		return reply
 	}
-	reply.Result = g.fleet.Scrubber().JSON(ended.result.Body)
+	var err error
+	if reply.Result, err = g.filter(ctx, r, ended); err != nil {
+		reply.Code, reply.Message = ResultWithheld, withheld(reply, err)
+		return reply
+	}
 	reply.Plain, reply.Fault = r.ran.Kind == catalog.Operation, ended.result.Fault
 	return reply
 }
@@ -27,5 +31,9 @@ func (g *Gate) progress(r *request) func([]byte) {
 	if r.Progress == nil {
 		return nil
 	}
-	return func(params []byte) { r.Progress(g.fleet.Scrubber().JSON(params)) }
+	return func(params []byte) {
+		if params = g.notice(r, params); params != nil {
+			r.Progress(params)
+		}
+	}
 }

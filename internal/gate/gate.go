@@ -26,7 +26,7 @@ func (g *Gate) Resume(ctx context.Context, which Lookup, progress func(params []
 
 func (g *Gate) run(ctx context.Context, r *request) (Reply, error) {
 	defer r.release()
-	if err := g.govern(ctx, r, g.limit, g.resolve, g.prepare, g.decide, g.reserve, g.admit); err != nil {
+	if err := g.govern(ctx, r, g.limit, g.resolve, g.prepare, g.vetInput, g.decide, g.reserve, g.admit); err != nil {
 		return Reply{}, err
 	}
 	if r.admitted == nil {

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/postern/postern/internal/alias"
 	"github.com/postern/postern/internal/authority"
 	"github.com/postern/postern/internal/command"
 	"github.com/postern/postern/internal/home"
@@ -30,6 +31,7 @@ type Gate struct {
 	identity  *identity.Directory
 	kept      *identity.Secrets
 	commands  *command.Ledger
+	aliases   *alias.Book
 	meter     *quota.Meter
 	node      *command.Node
 	fleet     *fleet.Fleet
@@ -58,7 +60,7 @@ func Open(ctx context.Context, h *home.Home, log *slog.Logger) (*Gate, error) {
 	}
 	g := &Gate{
 		store: h.Store, keys: h.Keys, authority: h.Authority, identity: h.Identity, kept: h.Secrets, commands: h.Commands,
-		meter: quota.NewMeter(h.Store, h.Keys), node: node, protected: h.Own(), log: log,
+		aliases: alias.New(h.Store, h.Keys), meter: quota.NewMeter(h.Store, h.Keys), node: node, protected: h.Own(), log: log,
 		queues: queues{byName: map[queueName]*queue{}}, strangers: newStrangers(),
 		complain: rate.Sometimes{Interval: 5 * time.Second}, draining: make(chan struct{}),
 	}
@@ -149,5 +151,5 @@ func (g *Gate) follow(ctx context.Context) error {
 
 func (g *Gate) sweep(ctx context.Context) error {
 	now := time.Now()
-	return errors.Join(g.commands.Sweep(ctx, now, g.state.Load().revision.Limits.ReplayWindow), g.meter.Sweep(ctx, now))
+	return errors.Join(g.commands.Sweep(ctx, now, g.state.Load().revision.Limits.ReplayWindow), g.meter.Sweep(ctx, now), g.aliases.Sweep(ctx, now))
 }

@@ -18,7 +18,7 @@ func (g *Gate) List(ctx context.Context, caller Caller) ([]Listed, error) {
 	var listed []Listed
 	for _, checkpoint := range revision.Catalog.All() {
 		if revision.Services[checkpoint.Service] != nil && revision.Policy.Lists(&r.caller, checkpoint) {
-			listed = append(listed, Listed{checkpoint.Ref(), string(checkpoint.Effect), string(checkpoint.Risk), checkpoint.Listing()})
+			listed = append(listed, Listed{checkpoint.Ref(), string(checkpoint.Effect), string(checkpoint.Risk), listing(r, checkpoint)})
 		}
 	}
 	return listed, nil

@@ -23,6 +23,7 @@ const (
 	TooLarge               Code = "too_large"
 	Denied                 Code = "denied"
 	DataFlowDenied         Code = "data_flow_denied"
+	ResultWithheld         Code = "result_withheld"
 	TargetNotAdmitted      Code = "target_not_admitted"
 	InProgress             Code = "in_progress"
 	DuplicateSuspected     Code = "duplicate_suspected"

@@ -8,6 +8,7 @@ import (
 	"github.com/postern/postern/internal/audit"
 	"github.com/postern/postern/internal/catalog"
 	"github.com/postern/postern/internal/command"
+	"github.com/postern/postern/internal/disclosure"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/target/fleet"
@@ -36,7 +37,8 @@ type attempt struct {
 	checkpoint *catalog.Checkpoint
 	ran        *catalog.Checkpoint // the version behind the result: checkpoint, unless that has superseded it
 	input      *catalog.Input
-	digest     string // keyed
+	aliases    []disclosure.Held // that the input used
+	digest     string            // keyed
 	decision   policy.Decision
 	instance   *fleet.Instance
 	unready    *Refusal        // why there is no instance, which matters only if the call is to be sent
@@ -123,10 +125,7 @@ func (g *Gate) describe(r *request) audit.Record {
 		entry.Detail = map[string]string{"asked": g.fleet.Scrubber().Text(asked)}
 	}
 	if r.input != nil {
-		entry.Resources = make([]string, len(r.input.Resources))
-		for i, resource := range r.input.Resources {
-			entry.Resources[i] = resource.ID
-		}
+		entry.Resources = g.loggedResources(r)
 		entry.Mode = "deny"
 	}
 	if r.decision.Allowed {

@@ -20,6 +20,7 @@ type ending struct {
 	status command.Status
 	code   Code // why there is no result
 	result target.Result
+	stored bool // result comes from the store, filtered as it was first given
 }
 
 // send calls the target. It tries once more only where that cannot repeat a
@@ -48,7 +49,7 @@ func (g *Gate) send(ctx context.Context, r *request, call *admitted) ending {
 		return ending{status: command.Succeeded, result: result}
 	}
 	if writes || !errors.Is(err, context.Canceled) { // a caller may drop its own read
-		g.log.Warn("call ended without a result", "command", r.command.ID, "checkpoint", r.checkpoint.Ref(), "error", err)
+		g.log.Warn("call ended without a result", "command", r.command.ID, "checkpoint", r.checkpoint.Ref(), "error", g.loggable(r, err))
 	}
 	switch {
 	case errors.Is(err, target.ErrNotSent) && r.unready != nil:
@@ -71,8 +72,9 @@ func isPassing(err error) bool {
 // record stores the outcome and gives the answer. The answer to a stored
 // command waits for that commit; a plain read's outcome rides in the next.
 func (g *Gate) record(ctx context.Context, r *request, ended ending, reply Reply) (Reply, error) {
-	if len(ended.result.Body) > 0 && r.isStored() {
-		g.commands.SetResult(&r.command, ended.result.Body)
+	// Only what was given out is kept, so a later, looser policy cannot show more of it.
+	if ended.code = reply.Code; len(reply.Result) > 0 && r.isStored() {
+		g.commands.SetResult(&r.command, reply.Result)
 	}
 	finish := g.finish(r, ended, reply.Code)
 	if !r.isStored() {

@@ -132,7 +132,7 @@ func (g *Gate) read(ctx context.Context, r *request, c *command.Command) (Reply,
 		return Reply{}, g.failure(err)
 	}
 	r.command = *c
-	reply := g.disclose(ctx, r, ending{c.Status, Code(c.Code), target.Result{Body: body, Failed: c.Status == command.Failed, Fault: c.Fault}})
+	reply := g.disclose(ctx, r, ending{c.Status, Code(c.Code), target.Result{Body: body, Failed: c.Status == command.Failed, Fault: c.Fault}, true})
 	reply.Replayed = true
 	return reply, nil
 }
@@ -146,6 +146,8 @@ func explain(reply Reply) string {
 		return fmt.Sprintf("An operator settled this command as %s. Postern has no result for it.", reply.Status)
 	case reply.Code == command.Expired:
 		return "This command waited past its deadline and did not run. Make the call again if it is still wanted."
+	case reply.Code == ResultWithheld:
+		return withheld(reply, nil)
 	case reply.Code == TooLarge:
 		return "The call ran, but its result is larger than the limit. Ask for less."
 	}

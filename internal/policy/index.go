@@ -13,11 +13,12 @@ import (
 // entry holds the rules of one checkpoint: one bucket for each pattern that it matches.
 type entry struct {
 	*catalog.Checkpoint
-	outlines []outline
-	via      []string
-	entitle  []*bucket
-	rules    []*bucket
-	only     map[*layer][]*bucket
+	outlines  []outline
+	via       []string
+	tightened bool // some rule with an output concerns it
+	entitle   []*bucket
+	rules     []*bucket
+	only      map[*layer][]*bucket
 }
 
 // bucket holds rules by whom they are for.

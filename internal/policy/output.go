@@ -18,6 +18,11 @@ func (c *compiler) tightening(r *rule, fields disclosure.Fields, at Key) {
 	if c.policy.withheld == nil {
 		c.policy.withheld = map[string]bool{}
 	}
+	for _, pattern := range r.patterns() {
+		for _, e := range c.matching(pattern) {
+			e.tightened = e.tightened || r.classifies(e.Checkpoint)
+		}
+	}
 	for _, name := range r.output.Names() {
 		c.policy.withheld[name] = true
 		if some(c.selected(r), func(*entry) bool { return true }) && !some(c.selected(r), func(e *entry) bool { return e.MayReturn(name) }) {
@@ -30,10 +35,14 @@ func (c *compiler) tightening(r *rule, fields disclosure.Fields, at Key) {
 // Withholds reports whether some rule tightens a field of this name, in lower case.
 func (p *Policy) Withholds(field string) bool { return p.withheld[field] }
 
+// Tightens reports whether a rule could tighten anyone's results of a checkpoint.
+func (p *Policy) Tightens(cp *catalog.Checkpoint) bool {
+	return p.entries[cp] != nil && p.entries[cp].tightened
+}
+
 // MayTighten reports whether a rule could tighten the caller's results of a checkpoint, for some input.
 func (p *Policy) MayTighten(c *Caller, cp *catalog.Checkpoint) bool {
-	e := p.entries[cp]
-	return p.withheld != nil && e != nil && !search(e.rules, c, "", true, func(r *rule) bool { return r.output == nil || !r.classifies(cp) })
+	return p.Tightens(cp) && !search(p.entries[cp].rules, c, "", true, func(r *rule) bool { return r.output == nil || !r.classifies(cp) })
 }
 
 func tightens(t *disclosure.Tightening) string {

@@ -93,6 +93,7 @@ func (f *Fleet) Sync(revision *config.Revision) {
 	for _, c := range revision.Catalog.All() {
 		if p := plans[c.Service]; p != nil {
 			p.pins[c.Ref()] = pin{c.Name, c.Fingerprint}
+			p.discreet = p.discreet || c.Output != nil || c.Aliased() != nil || revision.Policy != nil && revision.Policy.Tightens(c)
 		}
 	}
 	before, after := *f.services.Load(), map[string]*service{}

@@ -28,6 +28,7 @@ type plan struct {
 	credentials []string
 	allowHTTP   bool
 	limit       int
+	discreet    bool  // it handles withheld values, which its standard error may quote
 	err         error // why the service cannot be reached as configured
 	timeout     time.Duration
 	driftCheck  time.Duration
@@ -77,6 +78,10 @@ func (p *plan) discover(ctx context.Context, t target.Target) (target.Offer, err
 // open makes the target of a plan, without connecting. Every kind of service has a case here.
 func (f *Fleet) open(name string, p *plan, changed func()) (target.Target, error) {
 	options := mcp.Options{Headers: p.mcp.Headers, Limit: p.limit, Log: f.options.Log.With("service", name), Clean: f.secrets.text, Changed: changed}
+	options.Discreet = func() bool {
+		s := (*f.services.Load())[name] // its plan can change while the child keeps running
+		return p.discreet || s != nil && s.plan.Load().discreet
+	}
 	var err error
 	if p.mcp.Command != "" {
 		options.Child, err = f.childSpec(name, p.mcp)

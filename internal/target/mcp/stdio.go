@@ -46,7 +46,9 @@ func startChild(options *Options) (*stdio, error) {
 
 func (s *stdio) note(text string) {
 	text = s.options.quote(text)
-	s.options.Log.Info("standard error", "text", text)
+	if s.options.Discreet == nil || !s.options.Discreet() {
+		s.options.Log.Info("standard error", "text", text)
+	}
 	s.stderrMu.Lock()
 	defer s.stderrMu.Unlock()
 	s.stderr = append(s.stderr[max(0, len(s.stderr)-keptLines+1):], text)

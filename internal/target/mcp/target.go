@@ -27,6 +27,8 @@ type Options struct {
 	// Clean makes a server's text fit for a log or an error. Text is shortened only afterwards, since a part of a
 	// credential would not be recognized.
 	Clean func(string) string
+	// Discreet, if set, reports whether the service handles withheld values. Its child's standard error is then not logged.
+	Discreet func() bool
 	// Changed is called, and must not block, when the server's definitions may have changed or the connection is lost.
 	// A call that ends after a change notice on the same stream ends after Changed has returned. It may be nil.
 	Changed func()
