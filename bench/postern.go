@@ -1,0 +1,103 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// configuration changes no default. Every call passes a schema, a resource
+// template, an entitlement, a condition and a rate limit.
+const configuration = `
+accounts:
+  me: {groups: [support]}
+services:
+  echo:
+    mcp: {url: %q}
+    prefix: ""
+    checkpoints:
+      "*": {resource: "orders/{id}"}
+expose:
+  - {checkpoints: ["echo/*"], via: [mcp, http]}
+entitle:
+  - {to: ["group:support"], checkpoints: ["echo/*"], resources: ["orders/**"]}
+layers:
+  - name: guard
+    rules:
+      - {id: reserved, checkpoints: ["echo/*"], when: input.id < 1, deny: Order 0 is reserved.}
+      - {id: rate, limit: {calls: 10000000, per: 1m, by: agent}}
+`
+
+// postern is the built binary, set up as a user would.
+type postern struct {
+	*process
+	dir, store, token string
+	calls             int // answered, and so owed two audit records each
+}
+
+func (p *postern) start(ctx context.Context, echo string) (err error) {
+	if p.dir, err = os.MkdirTemp("", "postern-bench"); err != nil {
+		return err
+	}
+	build := exec.CommandContext(ctx, "go", "build", "-C", "..", "-o", filepath.Join(p.dir, "postern"), "./cmd/postern")
+	if _, err := output(build); err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(p.dir, "postern.yaml"), fmt.Appendf(nil, configuration, echo), 0o600); err != nil {
+		return err
+	}
+	for _, args := range []string{"pin --yes", "apply --yes", "token create --account me --agent bench"} {
+		if p.token, err = output(p.command(ctx, args)); err != nil {
+			return err
+		}
+	}
+	p.process, err = start(p.command(ctx, "serve --listen 127.0.0.1:0"))
+	return err
+}
+
+func (p *postern) command(ctx context.Context, args string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, filepath.Join(p.dir, "postern"), strings.Fields(args)...)
+	cmd.Env = append(os.Environ(), "POSTERN_CONFIG="+filepath.Join(p.dir, "postern.yaml"), "POSTERN_STORE="+p.store)
+	return cmd
+}
+
+func output(cmd *exec.Cmd) (string, error) {
+	out, err := cmd.Output()
+	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
+		err = fmt.Errorf("%s: %s", cmd, failed.Stderr)
+	}
+	return strings.TrimSpace(string(out)), err
+}
+
+// audit stops Postern and checks that every call is in a log that verifies.
+func (p *postern) audit(ctx context.Context) error {
+	p.stop()
+	for _, outcome := range []string{"allowed", "succeeded"} {
+		list := p.command(ctx, "audit list --json --agent bench --outcome "+outcome)
+		out, err := list.StdoutPipe()
+		if err = errors.Join(err, list.Start()); err != nil {
+			return err
+		}
+		count := 0
+		for lines := bufio.NewScanner(out); lines.Scan(); {
+			if bytes.Contains(lines.Bytes(), []byte(`"action":"invoke"`)) {
+				count++
+			}
+		}
+		if err := list.Wait(); err != nil {
+			return err
+		}
+		if count != p.calls {
+			return fmt.Errorf("%d calls were answered, but %d are recorded as %s", p.calls, count, outcome)
+		}
+	}
+	verified, err := output(p.command(ctx, "audit verify"))
+	fmt.Printf("Each of Postern's %d calls has its decision and its outcome. %s\n", p.calls, verified)
+	return err
+}
