@@ -25,10 +25,12 @@ func TestCrashes(t *testing.T) {
 		t.Fatal(err)
 	}
 	s := newShop(t)
-	g := kit.New(t, kit.AllowAll+"services: {shop: {mcp: "+s.HTTP()+", checkpoints: {put: {resource: 'n/{n}'}}}}\nlimits: {duplicate_window: 24h}")
-	if strings.HasPrefix(g.Store, "postgres") {
-		g.Store = testenv.Postgres(t).URL // one that syncs its commits
+	store := testenv.Store(t)
+	if strings.HasPrefix(store, "postgres") {
+		store = testenv.Postgres(t).URL // one that syncs its commits
 	}
+	g := kit.New(t, kit.AllowAll+"services: {shop: {mcp: "+s.HTTP()+", checkpoints: {put: {resource: 'n/{n}'}}}}\nlimits: {duplicate_window: 24h}")
+	g.Store = store
 	g.Pin()
 	g.Start()
 	a := g.Agent("me", "coder")

@@ -54,23 +54,20 @@ func copyTable(ctx context.Context, from Querier, to *sql.Tx, table string) erro
 	if err != nil {
 		return err
 	}
-	values, marks := make([]any, len(columns)), make([]string, len(columns))
-	for i, column := range columns {
-		values[i], marks[i] = new(any), fmt.Sprint("$", i+1)
-		switch column.DatabaseTypeName() {
-		case "BOOLEAN": // a number in SQLite
-			values[i] = new(sql.NullBool)
-		case "BLOB", "BYTEA": // an empty one must not turn into NULL
-			values[i] = new(blob)
-		}
+	values, into, marks := make([]any, len(columns)), make([]any, len(columns)), make([]string, len(columns))
+	for i := range columns {
+		into[i], marks[i] = &values[i], fmt.Sprint("$", i+1)
 	}
 	insert, err := to.PrepareContext(ctx, `INSERT INTO `+table+` VALUES (`+strings.Join(marks, ", ")+`)`)
 	if err != nil {
 		return err
 	}
 	for rows.Next() {
-		if err := rows.Scan(values...); err != nil {
+		if err := rows.Scan(into...); err != nil {
 			return err
+		}
+		for i, column := range columns {
+			values[i] = portable(values[i], column.DatabaseTypeName())
 		}
 		if _, err := insert.ExecContext(ctx, values...); err != nil {
 			return err
@@ -79,12 +76,13 @@ func copyTable(ctx context.Context, from Querier, to *sql.Tx, table string) erro
 	return rows.Err()
 }
 
-type blob struct{ sql.Null[[]byte] }
-
-func (b *blob) Scan(value any) error {
-	err := b.Null.Scan(value)
-	if b.V == nil {
-		b.V = []byte{}
+// portable undoes two habits of SQLite: a boolean is a number, and an empty blob reads as nil.
+func portable(value any, columnType string) any {
+	if number, ok := value.(int64); ok && columnType == "BOOLEAN" {
+		return number != 0
 	}
-	return err
+	if blob, ok := value.([]byte); ok && blob == nil {
+		return []byte{}
+	}
+	return value
 }
