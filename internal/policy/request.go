@@ -76,7 +76,7 @@ type Limit struct {
 	Rule  string        `json:"rule"`
 	Key   string        `json:"key"` // calls with the same key share one allowance
 	Calls int           `json:"calls"`
-	Per   time.Duration `json:"per,format:units"`
+	Per   time.Duration `json:"per"`
 }
 
 // Attribute gives what an argument is filled from: "agent", or an attribute of the account.

@@ -31,10 +31,10 @@ type Requirement struct {
 	// The bounds of the grant, all of which hold at once.
 	SingleUse    bool          `json:"single_use,omitzero"`
 	SessionBound bool          `json:"session_bound,omitzero"`
-	Lifetime     time.Duration `json:"lifetime,omitzero,format:units"` // zero: not time-bound
+	Lifetime     time.Duration `json:"lifetime,omitzero"` // zero: not time-bound
 
 	// Wait is how long the request stays open. Zero: no rule says.
-	Wait time.Duration `json:"wait,omitzero,format:units"`
+	Wait time.Duration `json:"wait,omitzero"`
 
 	Requester Authentication `json:"requester,omitzero"`
 	Approver  Authentication `json:"approver,omitzero"`
@@ -79,7 +79,7 @@ func (s Strength) Meets(want Strength) bool {
 // Authentication is the proof of identity asked of a person.
 type Authentication struct {
 	Strength Strength      `yaml:"strength" json:"strength,omitempty"`
-	MaxAge   time.Duration `yaml:"max_age" json:"max_age,omitzero,format:units"` // zero: any age
+	MaxAge   time.Duration `yaml:"max_age" json:"max_age,omitzero"` // zero: any age
 	ACR      []string      `yaml:"acr" json:"acr,omitempty"`                     // every one must be met
 }
 

@@ -1,6 +1,7 @@
 package condition
 
 import (
+	"math"
 	"math/big"
 	"regexp"
 	"slices"
@@ -141,7 +142,7 @@ func loosenLiterals(tree *ast.AST, text string) (map[int64]ref.Val, error) {
 		case types.Double:
 			at, _ := tree.SourceInfo().GetOffsetRange(e.ID())
 			digits := literalText.FindString(string(source[at.Start:]))
-			if v < 0 {
+			if math.Signbit(float64(v)) {
 				digits = "-" + digits
 			}
 			var err error
