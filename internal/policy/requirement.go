@@ -80,7 +80,7 @@ func (s Strength) Meets(want Strength) bool {
 type Authentication struct {
 	Strength Strength      `yaml:"strength" json:"strength,omitempty"`
 	MaxAge   time.Duration `yaml:"max_age" json:"max_age,omitzero"` // zero: any age
-	ACR      []string      `yaml:"acr" json:"acr,omitempty"`                     // every one must be met
+	ACR      []string      `yaml:"acr" json:"acr,omitempty"`        // every one must be met
 }
 
 // IsZero reports whether nothing is asked.
