@@ -2,6 +2,15 @@ package payload
 
 import "slices"
 
+// From returns obj from the start of a member's value on, or nil if there is no
+// such member. It tells a value's kind without the cost of finding its end.
+func From(obj []byte, name string) []byte {
+	if _, start, _, ok := find(obj, name); ok {
+		return obj[start:]
+	}
+	return nil
+}
+
 // Cut takes the value at a path out of an unchecked object, and leaves null in
 // its place in a copy of the rest. The whole is valid exactly if both parts
 // are, so an envelope can be checked without reading its cargo a second time.

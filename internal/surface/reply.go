@@ -13,8 +13,10 @@ import (
 // HeaderWarning carries a warning for the person behind the agent.
 const HeaderWarning = "Postern-Warning"
 
-// maxPooled keeps one huge reply from holding its memory for good.
-const maxPooled = 1 << 20
+const (
+	maxPooled     = 1 << 20 // so that one huge reply does not hold its memory for good
+	deliverWithin = 5 * time.Minute
+)
 
 // Buffer is a pooled place to put a reply together.
 type Buffer struct{ Bytes []byte }
@@ -38,6 +40,10 @@ var jsonType, problemType = []string{"application/json"}, []string{"application/
 func JSON(w http.ResponseWriter, status int, body []byte) { send(w, status, jsonType, body) }
 
 func send(w http.ResponseWriter, status int, contentType []string, body []byte) {
+	if len(body) > maxPooled {
+		// The gate no longer counts this call, so nothing else frees the memory if the caller stops reading.
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(deliverWithin))
+	}
 	header := w.Header()
 	header["Content-Type"] = contentType
 	header["Content-Length"] = []string{strconv.Itoa(len(body))}

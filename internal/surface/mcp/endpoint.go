@@ -101,16 +101,21 @@ func (x *exchange) post() {
 	}
 }
 
-// serve answers one message. A call's arguments are only skipped here: the gate
-// checks them, so that bad ones are refused and audited as that call.
-func (x *exchange) serve(raw []byte) {
+// parse only skips a call's arguments: the gate checks them, so that bad ones
+// are refused and audited as that call.
+func (x *exchange) parse(raw []byte) (err error) {
 	rest, arguments := payload.Cut(raw, "params", "arguments")
-	var err error
-	if x.Message, err = mcpwire.Parse(rest); err != nil {
+	x.Message, err = mcpwire.Parse(rest)
+	x.arguments, x.meta = surface.Input(arguments), payload.Get(x.Params, "_meta")
+	return err
+}
+
+// serve answers one message.
+func (x *exchange) serve(raw []byte) {
+	if err := x.parse(raw); err != nil {
 		x.malformed(raw, err)
 		return
 	}
-	x.arguments, x.meta = surface.Input(arguments), payload.Get(x.Params, "_meta")
 	if !x.IsRequest() {
 		x.notice()
 		return

@@ -45,7 +45,8 @@ func (c client) toolResult(reply *gate.Reply) []byte {
 		}
 	}
 	if c.era == legacy {
-		if value := payload.Get(result, "structuredContent"); value != nil && !isObject(value) {
+		if value := payload.From(result, "structuredContent"); value != nil && !isObject(value) {
+			value = payload.Get(result, "structuredContent")
 			return payload.Set(result, "structuredContent", slices.Concat([]byte(`{"result":`), value, []byte("}")))
 		}
 	}
