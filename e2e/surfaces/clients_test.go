@@ -110,22 +110,29 @@ func TestTypeScriptClient(t *testing.T) {
 		JSON: `{"name":"get","inputSchema":{"type":"object","properties":{"id":{"type":"integer"}}},` +
 			`"outputSchema":{"type":"object","required":["id"]},"annotations":{"readOnlyHint":true}}`,
 	})
-	node.Run(`
-		import {Client} from "@modelcontextprotocol/sdk/client/index.js";
-		import {StdioClientTransport} from "@modelcontextprotocol/sdk/client/stdio.js";
-		import {StreamableHTTPClientTransport} from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+	const script = `
 		const [, url, token, command] = process.argv;
 		for (const [way, transport] of Object.entries({
 			direct: new StreamableHTTPClientTransport(new URL(url), {requestInit: {headers: {Authorization: "Bearer " + token}}}),
 			connect: new StdioClientTransport({command, args: ["connect", "--url", url], env: {POSTERN_TOKEN: token}}),
 		})) {
-			const client = new Client({name: "ts", version: "1"});
+			const client = new Client({name: "ts", version: "1"}, options);
 			await client.connect(transport);
 			await client.listTools();
-			const code = async input => (await client.callTool({name: "shop_get", arguments: input}))._meta?.["postern/status"].code ?? "ran";
+			const code = async input => (await client.callTool({name: "shop_get", arguments: input}))._meta?.["postern/status"]?.code ?? "ran";
 			console.log(way, await code({id: "x"}), await code({pad: "x".repeat(6 << 20)}), await code({id: 1}));
 			await client.close();
-		}`, g.URL+"/mcp", a.Token, kit.Binary(t),
-	).OK("direct invalid_input too_large ran", "connect invalid_input too_large ran")
-	target.WantCalls(2)
+		}`
+	for _, imports := range []string{`
+		import {Client} from "@modelcontextprotocol/sdk/client/index.js";
+		import {StdioClientTransport} from "@modelcontextprotocol/sdk/client/stdio.js";
+		import {StreamableHTTPClientTransport} from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+		const options = {};`, `
+		import {Client, StreamableHTTPClientTransport} from "@modelcontextprotocol/client";
+		import {StdioClientTransport} from "@modelcontextprotocol/client/stdio";
+		const options = {versionNegotiation: {mode: {pin: "2026-07-28"}}};`,
+	} {
+		node.Run(imports+script, g.URL+"/mcp", a.Token, kit.Binary(t)).OK("direct invalid_input too_large ran", "connect invalid_input too_large ran")
+	}
+	target.WantCalls(4)
 }

@@ -70,7 +70,8 @@ func TestHTTPCommands(t *testing.T) {
 	a.Invoke("shop/pay@1", `{"n":2}`, "Idempotency-Key", `a "b"/c`).Want(422, "request_key_conflict")
 	equal(t, a.Do("GET", "/v1/commands?key=late", "").Want(200, "never_accepted").Get("status"), "refused")
 	a.Invoke("shop/pay@1", `{}`, "Idempotency-Key", "late").Want(422, "request_key_conflict")
-	equal(t, a.Invoke("shop/wipe@1", `{}`).Want(202, "approval_required").Get("status"), "pending")
+	waiting := a.Invoke("shop/wipe@1", `{}`).Want(202, "approval_required")
+	equal(t, waiting.Header.Get("Location"), "/v1/commands/"+waiting.Command())
 	target.WantCalls(1)
 
 	a.Do("POST", "/v1/invoke", "\xef\xbb\xbf{\r\n\"checkpoint\": \"shop/pay@1\"\r\n}\r\n").Want(200, "")

@@ -2,6 +2,7 @@ package surfaces
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -178,4 +179,18 @@ func TestTraceContextIsRecordedAndPassedOn(t *testing.T) {
 		kit.Lacks(t, call.Params+call.Header.Get("Authorization"), "kept back", a.Token)
 	}
 	equal(t, decisions(g, "trace", trace), 3)
+}
+
+func TestOnlyAHugeListIsPaged(t *testing.T) {
+	var tools []kit.Tool
+	for i := range 12 {
+		tools = append(tools, kit.Read(fmt.Sprint("t", i), `{"a":{"description":"`+strings.Repeat("x", 750<<10)+`"}}`))
+	}
+	_, a, _ := shop(t, "", tools...)
+	first := a.MCP("tools/list", `{}`).Raw("result")
+	second := a.MCP("tools/list", `{"cursor":`+kit.Raw(first, "nextCursor")+`}`).Raw("result")
+	equal(t, strings.Count(first, `"name":"shop_t`), 11)
+	equal(t, strings.Count(second, `"name":"shop_t`), 1)
+	equal(t, strings.Count(first+second, `"name":"postern_status"`), 1)
+	equal(t, kit.Raw(second, "nextCursor"), "")
 }

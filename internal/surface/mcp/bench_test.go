@@ -15,7 +15,11 @@ import (
 // BenchmarkTranslate measures what the surface does around the gate: it reads a call, and sends its arguments back as the result.
 func BenchmarkTranslate(b *testing.B) {
 	for _, size := range []int{200, 64 << 10, 640 << 10} {
-		for kind, unit := range map[string][3]string{"text": {`"`, "x", `"`}, "records": {"[", `{"id":17,"name":"x"},`, "0]"}} {
+		for kind, unit := range map[string][3]string{
+			"text":    {`"`, "x", `"`},
+			"records": {"[", `{"id":1742,"name":"Customer 17","open":true},`, "0]"},
+			"quoted":  {`"`, `{\"id\":1742,\"name\":\"Customer 17\"},`, `"`},
+		} {
 			arguments := `{"a":` + unit[0] + strings.Repeat(unit[1], size/len(unit[1])) + unit[2] + `}`
 			body := []byte(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a","arguments":` + arguments + `}}`)
 			reply := gate.Reply{Result: []byte(`{"content":[],"structuredContent":` + arguments + `}`)}
