@@ -36,6 +36,9 @@ type Spec struct {
 type Process struct {
 	Stdin  io.WriteCloser
 	Stdout io.ReadCloser
+	// Reading is closed once the child has taken what was first written to it. Until then it is still starting, which
+	// takes long if it must be downloaded.
+	Reading chan struct{}
 
 	exited chan struct{} // the child itself
 	gone   chan struct{} // all that it started too, and its standard error has been read
@@ -61,20 +64,22 @@ func Start(spec Spec) (*Process, error) {
 	}
 	// The pipes of os/exec are closed by Wait, which would lose a reply written just before an exit.
 	var ours, theirs [3]*os.File
-	defer closeAll(theirs[:])
+	defer closeAll(theirs[1:])
 	theirs[0], ours[0], err = os.Pipe()
 	for i := 1; i < 3 && err == nil; i++ {
 		ours[i], theirs[i], err = os.Pipe()
 	}
-	p := &Process{Stdin: ours[0], Stdout: ours[1], exited: make(chan struct{}), gone: make(chan struct{})}
+	stdin := &input{ours[0], make(chan struct{}, 1)}
+	p := &Process{Stdin: stdin, Stdout: ours[1], Reading: make(chan struct{}), exited: make(chan struct{}), gone: make(chan struct{})}
 	if err == nil {
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = theirs[0], theirs[1], theirs[2]
 		p.group, err = startInGroup(cmd)
 	}
 	if err != nil {
-		closeAll(ours[:])
+		closeAll(append(ours[:], theirs[0]))
 		return nil, fmt.Errorf("cannot start %s: %w", spec.Command, err)
 	}
+	go p.awaitReading(stdin.written, theirs[0])
 	var reading sync.WaitGroup
 	reading.Go(func() { relay(ours[2], spec.Stderr) })
 	go func() {
@@ -88,6 +93,39 @@ func Start(spec Spec) (*Process, error) {
 		close(p.gone)
 	}()
 	return p, nil
+}
+
+// input tells when it has been written to.
+type input struct {
+	io.WriteCloser
+	written chan struct{}
+}
+
+func (in *input) Write(p []byte) (int, error) {
+	n, err := in.WriteCloser.Write(p)
+	select {
+	case in.written <- struct{}{}:
+	default:
+	}
+	return n, err
+}
+
+// awaitReading watches the child's end of its input, and then lets go of it, so that a write to a child that has
+// ended fails.
+func (p *Process) awaitReading(written <-chan struct{}, theirs *os.File) {
+	defer closeAll([]*os.File{theirs})
+	select {
+	case <-written:
+	case <-p.exited:
+	}
+	for unread(theirs) {
+		select {
+		case <-time.After(5 * time.Millisecond):
+		case <-p.exited:
+			return
+		}
+	}
+	close(p.Reading)
 }
 
 func closeAll(files []*os.File) {

@@ -29,6 +29,9 @@ func TestMain(m *testing.M) {
 	switch kind := os.Getenv("SERVER"); kind {
 	case "":
 		m.Run()
+	case "slow":
+		time.Sleep(probeWait + 500*time.Millisecond)
+		fallthrough
 	case "modern":
 		_ = official().Run(context.Background(), &sdk.StdioTransport{})
 	default:

@@ -88,7 +88,7 @@ func (t *Target) connectChild(ctx context.Context) (link, error) {
 		}
 		attempt, cancel := ctx, func() {}
 		if probeFirst {
-			attempt, cancel = context.WithTimeout(ctx, stunnedWait)
+			attempt, cancel = patient(ctx, l, stunnedWait)
 		}
 		err = t.handshake(attempt, l, probeFirst)
 		cancel()
@@ -128,11 +128,30 @@ func (t *Target) connectHTTP(ctx context.Context) (link, error) {
 	return old, nil
 }
 
+// patient gives a server d to answer. A child's time runs only once it reads: to stop it sooner could leave a package
+// half installed.
+func patient(ctx context.Context, l link, d time.Duration) (context.Context, context.CancelFunc) {
+	s, ok := l.(*stdio)
+	if !ok {
+		return context.WithTimeout(ctx, d)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		select {
+		case <-s.process.Reading:
+			sleep(ctx, d)
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}
+
 // handshake tries the newer era, then the older.
 func (t *Target) handshake(ctx context.Context, l link, probeFirst bool) error {
 	unanswered := true
 	if probeFirst {
-		probing, cancel := context.WithTimeout(ctx, probeWait)
+		probing, cancel := patient(ctx, l, probeWait)
 		modern := t.probe(probing, l)
 		unanswered = probing.Err() != nil
 		if cancel(); modern {

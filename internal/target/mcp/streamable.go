@@ -169,11 +169,11 @@ func (s *streamable) refusal(r *request, status int, body []byte) outcome {
 	switch {
 	case s.session != "" && (status == http.StatusNotFound || status == http.StatusBadRequest && !answered):
 		// The specification says 404 for an unknown session. Many servers say 400, which proves less.
-		if s.lose(errors.New("the server has ended the session")); status == http.StatusNotFound || r.repeatable {
+		if s.lose(errors.New("the server has ended the session")); r.repeatable || status == http.StatusNotFound && !r.call.Rechecked {
 			return outcome{err: s.alive()}
 		}
 		return outcome{err: turnedAway{failure}}
-	case answered && status != http.StatusUnauthorized && status != http.StatusForbidden && status/100 == 4:
+	case answered && status != http.StatusUnauthorized && status != http.StatusForbidden && status >= 400:
 		return outcome{message: m}
 	case r.method == "initialize" && err == nil && m.Error != nil && bytes.Contains(m.Error, []byte(mcpwire.Modern)):
 		return outcome{message: m}

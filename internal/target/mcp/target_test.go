@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -84,6 +85,14 @@ func TestOlderChildIsFoundWhateverItMakesOfTheProbe(t *testing.T) {
 				t.Fatalf("want one tool, and the ambiguous and the nameless one skipped: %+v", c.offer)
 			}
 		})
+	}
+}
+
+func TestSlowStartIsNotTakenForSilence(t *testing.T) {
+	t.Parallel()
+	// Were the child's time running from its start, it would be greeted in the older era.
+	if c := mustDial(t, overStdio(t, "slow")); !c.server.modern && runtime.GOOS != "windows" {
+		t.Fatal("fell back to the older era")
 	}
 }
 
