@@ -35,7 +35,7 @@ func (g *Gate) send(ctx context.Context, r *request, call *admitted) ending {
 		Traceparent: r.trace.parent(r.command.Trace), Progress: g.progress(r),
 	}
 	result, err := call.instance.Call(ctx, outgoing)
-	if errors.Is(err, target.ErrNotSent) || err != nil && !writes && ctx.Err() == nil && isPassing(err) {
+	if err != nil && ctx.Err() == nil && isPassing(err) && (!writes || errors.Is(err, target.ErrNotSent)) {
 		r.release()
 		if _ = g.reserve(ctx, r); r.unready == nil {
 			r.entry.Instance = r.instance.ID()
@@ -54,6 +54,8 @@ func (g *Gate) send(ctx context.Context, r *request, call *admitted) ending {
 	switch {
 	case errors.Is(err, target.ErrNotSent) && r.unready != nil:
 		return ending{status: command.Refused, code: r.unready.Code}
+	case errors.Is(err, target.ErrNotSent) && errors.Is(err, fleet.ErrDrifted):
+		return ending{status: command.Refused, code: TargetNotAdmitted}
 	case errors.Is(err, target.ErrNotSent):
 		return ending{status: command.Refused, code: TargetUnavailable}
 	case writes:
@@ -66,7 +68,7 @@ func (g *Gate) send(ctx context.Context, r *request, call *admitted) ending {
 }
 
 func isPassing(err error) bool {
-	return !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, target.ErrTooLarge)
+	return !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, target.ErrTooLarge) && !errors.Is(err, target.ErrTurnedAway)
 }
 
 // record stores the outcome and gives the answer. The answer to a stored
