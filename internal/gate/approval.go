@@ -1,0 +1,132 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"slices"
+	"strings"
+	"time"
+
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
+	"github.com/postern/postern/internal/command"
+	"github.com/postern/postern/internal/evidence"
+	"github.com/postern/postern/internal/store"
+)
+
+// awaitsPeople reports whether a command is pending on an approval.
+func awaitsPeople(c *command.Command) bool {
+	return c != nil && c.Status == command.Pending && (Code(c.Code) == ApprovalRequired || Code(c.Code) == AuthenticationRequired)
+}
+
+// demand lets a call through if it needs nobody or has a grant, which it uses.
+// Otherwise it stores the command, asks people, and returns the continuation.
+func (g *Gate) demand(tx *store.Tx, r *request) error {
+	if len(r.paidFor) > 0 && !slices.Contains(r.paidFor, r.command.ID) {
+		r.paidFor, r.mustPay = nil, true
+		return errStale
+	}
+	if r.decision.Require.Automatic() && !awaitsPeople(&r.command) {
+		return nil
+	}
+	call, err := g.present(tx, r)
+	if err != nil {
+		return err
+	}
+	verdict, err := g.evidence.Admit(tx, call)
+	switch ended := verdict.Ended; {
+	case err != nil:
+		return err
+	case verdict.Runs:
+		r.entry.Challenge, r.entry.Approval, r.entry.Grant, r.approved = verdict.Challenge, verdict.Approval, verdict.Grant, verdict.Input
+		return nil
+	case verdict.Waits != nil:
+		return g.hold(tx, r, verdict.Waits)
+	case ended == nil:
+		return refuse(RateLimited, "This agent already has %d calls waiting for a person. Wait for them, or withdraw some with postern_cancel.",
+			call.MaxPending).because("too_many_pending").retry(30 * time.Second)
+	case call.Held && r.stored == nil && r.Key == "":
+		// The call only looked like the waiting one, which is over. It starts anew.
+		r.command, r.entry.Command, r.entry.Trace = r.drafted, r.drafted.ID, r.drafted.Trace
+		if err := g.claim(tx, r); err != nil {
+			return err
+		}
+		return g.demand(tx, r)
+	default:
+		r.entry.Approval = ended.ID
+		return &Refusal{Code: Code(ended.State.Code()), Command: ended.Command, Status: command.Refused, Message: g.tell(ended, r), reason: ended.Reason}
+	}
+}
+
+// present puts a request as an approval would bind it.
+func (g *Gate) present(tx *store.Tx, r *request) (*evidence.Call, error) {
+	revision, need := r.state.revision, r.decision.Require
+	// What says where calls go is bound. What only names or paces them is not,
+	// and each checkpoint's own settings are part of its version.
+	service := *revision.Services[r.checkpoint.Service]
+	service.Checkpoints, service.Prefix, service.Timeout, service.Concurrency = nil, "", 0, 0
+	configured, err := jsonv1.Marshal(service)
+	target := g.keys.MAC("configured target", configured)
+	route := evidence.Route{
+		Account: r.agent.Account, Agent: r.agent.Agent, Delegation: r.agent.ID, Session: r.session.ID,
+		Path: r.caller.Path, Target: hex.EncodeToString(target[:]), Class: r.entry.InputClass + "/" + r.entry.ResultClass,
+	}
+	deadline := tx.Now().Add(cmp.Or(need.Wait, revision.Limits.ApprovalWait))
+	if r.session.Expires.Before(deadline) {
+		deadline = r.session.Expires
+	}
+	return &evidence.Call{
+		Terms: evidence.Terms{
+			Binding: evidence.Binding{Command: r.command.ID, Checkpoint: r.checkpoint.Ref(), Digest: r.digest, Resources: r.input.Resources, Route: route},
+			Need:    need, Declared: r.Declared, Trace: r.command.Trace, Risk: string(r.checkpoint.Risk), Summary: r.checkpoint.Summarize(r.input.Bytes),
+		},
+		Input: r.input.Bytes, Held: r.command.Status == command.Pending,
+		Deadline: deadline, MaxPending: revision.Limits.PendingApprovals, Accounts: revision.Account,
+	}, err
+}
+
+// hold stores the command of an approval that people have yet to act on.
+func (g *Gate) hold(tx *store.Tx, r *request, a *evidence.Approval) error {
+	code := awaitedCode(a, r)
+	r.command.Deadline, r.entry.Approval = a.Expires, a.ID
+	if err := g.save(tx, r, command.Pending, code); err != nil {
+		return err
+	}
+	return &Refusal{
+		Code: code, Command: a.Command, Status: command.Pending, Deadline: a.Expires, URL: g.ConsoleOrigin() + evidence.Page(a.ID),
+		Message: g.tell(a, r), rule: strings.Join(a.Need.Rules, " "),
+	}
+}
+
+func awaitedCode(a *evidence.Approval, r *request) Code {
+	if a.StepUp && a.Decided(r.state.revision.Account) {
+		return AuthenticationRequired
+	}
+	return ApprovalRequired
+}
+
+// isPaidFor reports whether a call was counted against its rate limits when it
+// first asked for people. If it turns out to be another command after all,
+// demand starts it again to be counted.
+func (g *Gate) isPaidFor(ctx context.Context, r *request) (_ bool, err error) {
+	r.paidFor = nil
+	if len(r.decision.Limits) > 0 && !r.decision.Require.Automatic() && !r.mustPay {
+		r.paidFor, err = g.evidence.Awaiting(ctx, r.agent.ID, r.digest)
+	}
+	return len(r.paidFor) > 0, err
+}
+
+// void ends the approval of a resumed command that policy now refuses, so that
+// it does not come back to life if the policy does.
+func (g *Gate) void(tx *store.Tx, r *request, refusal *Refusal) error {
+	if refusal == nil || r.action != "resume" || !awaitsPeople(r.stored) {
+		return nil
+	}
+	switch refusal.Code {
+	case Denied, DataFlowDenied, UnknownCheckpoint, InvalidInput:
+		r.entry.Approval = evidence.ApprovalOf(r.stored.ID)
+		return evidence.End(tx, r.entry.Approval, evidence.Invalidated, "call_refused", "")
+	}
+	return nil
+}
