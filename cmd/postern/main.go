@@ -39,6 +39,7 @@ func rootCommand(app *app) *cobra.Command {
 	flags.StringVar(&app.options.Config, "config", "", "the postern.yaml to use (default: $POSTERN_CONFIG, or in your configuration folder)")
 	flags.StringVar(&app.options.Store, "store", "", "an SQLite file or a postgres:// URL (default: $POSTERN_STORE, or beside the configuration)")
 	root.AddCommand(
+		accountCommand(app),
 		applyCommand(app),
 		auditCommand(app),
 		backupCommand(app),

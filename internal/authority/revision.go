@@ -15,6 +15,7 @@ import (
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/identity"
 	"github.com/postern/postern/internal/keyring"
+	"github.com/postern/postern/internal/passkey"
 	"github.com/postern/postern/internal/store"
 )
 
@@ -134,7 +135,7 @@ func keepVersions(tx *store.Tx, rev *config.Revision) error {
 }
 
 // revokeRemoved ends the delegations of accounts that rev no longer has, so
-// that giving the name to someone else later revives no token.
+// that giving the name to someone else later revives no token or passkey.
 func revokeRemoved(tx *store.Tx, active config.Source, rev *config.Revision, actor string) error {
 	before, err := config.Parse(active.Config)
 	if err != nil {
@@ -142,7 +143,7 @@ func revokeRemoved(tx *store.Tx, active config.Source, rev *config.Revision, act
 	}
 	for name := range before.Accounts {
 		if rev.Account(name) == nil {
-			if err := identity.RevokeIn(tx, identity.Selection{Account: name}, actor); err != nil {
+			if err := errors.Join(identity.RevokeIn(tx, identity.Selection{Account: name}, actor), passkey.Forget(tx, name, actor)); err != nil {
 				return err
 			}
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/postern/postern/internal/audit"
 	"github.com/postern/postern/internal/authority"
 	"github.com/postern/postern/internal/command"
+	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/home"
 	"github.com/postern/postern/internal/identity"
 	"github.com/postern/postern/internal/store"
@@ -86,8 +87,9 @@ func disarm(ctx context.Context, paths home.Paths, s *store.Store, actor string)
 		})
 		return errors.Join(
 			authority.PauseIn(tx, authority.Everything, actor),
+			command.MarkRestored(tx, revision.Limits.ReplayWindow), // first, or what was pending would be told as refused
+			evidence.EndAll(tx, actor),
 			identity.RevokeIn(tx, identity.Selection{}, actor),
-			command.MarkRestored(tx, revision.Limits.ReplayWindow),
 		)
 	})
 }

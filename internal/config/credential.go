@@ -53,7 +53,7 @@ func eachValue(root *yaml.Node, visit func(name string, value *yaml.Node)) {
 	for section, content := range members(root) {
 		for _, service := range members(content) {
 			for key, value := range members(service) {
-				if section.Value == "services" && key.Value != "checkpoints" {
+				if section.Value == "services" && key.Value != "checkpoints" || section.Value == "webhooks" {
 					walk(key.Value, value)
 				}
 			}

@@ -29,6 +29,7 @@ type File struct {
 	Accounts    map[string]Account  `yaml:"accounts" empty:"ok"`
 	Services    map[string]*Service `yaml:"services" empty:"ok"`
 	Server      Server              `yaml:"server" empty:"ok"`
+	Webhooks    map[string]*Webhook `yaml:"webhooks" empty:"ok"`
 	Limits      Limits              `yaml:"limits" empty:"ok"`
 	Credentials Credentials         `yaml:"credentials" empty:"ok"`
 	policy.Spec `yaml:",inline"`

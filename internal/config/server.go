@@ -69,6 +69,10 @@ type Limits struct {
 	DriftCheck            time.Duration `yaml:"drift_check"`
 	AgentConcurrency      int           `yaml:"agent_concurrency"`
 	FailedAuthentications int           `yaml:"failed_authentications"` // from one address, in a minute
+	SessionIdle           time.Duration `yaml:"session_idle"`
+	SessionLifetime       time.Duration `yaml:"session_lifetime"`
+	ApprovalWait          time.Duration `yaml:"approval_wait"`     // where no rule says
+	PendingApprovals      int           `yaml:"pending_approvals"` // of one agent
 }
 
 func (l *Limits) defaults() {
@@ -80,6 +84,10 @@ func (l *Limits) defaults() {
 		DriftCheck:            time.Minute,
 		AgentConcurrency:      256,
 		FailedAuthentications: 60,
+		SessionIdle:           30 * time.Minute,
+		SessionLifetime:       12 * time.Hour,
+		ApprovalWait:          4 * time.Hour,
+		PendingApprovals:      100,
 	}
 }
 

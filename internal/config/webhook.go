@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/resource"
 )
 
 // The forms of a webhook's body.
@@ -36,7 +36,7 @@ func (w *Webhook) check(c *checker, at Key) {
 		c.fail(at.At("format"), "there is no such format", "Write standard or slack.")
 	}
 	for i, pattern := range w.Events {
-		if !slices.ContainsFunc(Events, func(event string) bool { return policy.Matches(pattern, event) }) {
+		if !slices.ContainsFunc(Events, func(event string) bool { return resource.Glob(pattern, event) }) {
 			c.fail(at.At("events", i), "this matches no event", "The events are "+strings.Join(Events, ", ")+".")
 		}
 	}
@@ -50,7 +50,7 @@ func (w *Webhook) check(c *checker, at Key) {
 
 // Wants reports whether the webhook is told of an event.
 func (w *Webhook) Wants(event string) bool {
-	return slices.ContainsFunc(w.Events, func(pattern string) bool { return policy.Matches(pattern, event) })
+	return slices.ContainsFunc(w.Events, func(pattern string) bool { return resource.Glob(pattern, event) })
 }
 
 // Expand returns the webhook with each ${NAME} replaced by lookup's value.

@@ -93,13 +93,16 @@ func EndAll(tx *store.Tx, actor string) error {
 }
 
 // Sweep records what has lapsed, and forgets it once keep has passed. Nothing
-// relies on it: every use checks its own deadline.
-func (l *Ledger) Sweep(ctx context.Context, idle, keep time.Duration) error {
+// relies on it: every use checks its own deadline. The limits are those of an epoch.
+func (l *Ledger) Sweep(ctx context.Context, epoch int64, idle, keep time.Duration) error {
 	return errors.Join(
 		l.sweep(ctx, `SELECT id FROM approvals WHERE ended = 0 AND expires <= $1`, 0, func(tx *store.Tx, id string) error {
 			return End(tx, id, Expired, "", "")
 		}),
 		l.sweep(ctx, `SELECT id FROM sessions WHERE ended = 0 AND seen <= $1`, idle, func(tx *store.Tx, id string) error {
+			if tx.Epoch() != epoch { // under a longer limit, nodes may hold the session as fresh
+				return nil
+			}
 			_, err := live(tx, Selection{ID: id}, idle)
 			return err
 		}),

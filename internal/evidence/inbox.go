@@ -12,8 +12,8 @@ import (
 	"github.com/postern/postern/internal/store"
 )
 
-// awaitsRequester reports whether the requester's own person has something to do.
-func (a *Approval) awaitsRequester() bool {
+// AwaitsRequester reports whether the requester's own person has something to do.
+func (a *Approval) AwaitsRequester() bool {
 	return a.StepUp || a.awaitsConfirmation()
 }
 
@@ -33,7 +33,7 @@ func (a *Approval) Awaits(accounts Accounts) []string {
 		return nil
 	}
 	principals := a.approvers(accounts)
-	if a.awaitsRequester() {
+	if a.AwaitsRequester() {
 		return append([]string{"account:" + a.Account}, principals...)
 	}
 	return principals
@@ -54,7 +54,7 @@ func setWaits(tx *store.Tx, a *Approval, accounts Accounts) error {
 			}
 		}
 	}
-	if a.awaitsRequester() {
+	if a.AwaitsRequester() {
 		rows = append(rows, "own:"+a.Account)
 	}
 	for _, principal := range rows {

@@ -1,6 +1,10 @@
 package gate
 
-import "github.com/postern/postern/internal/command"
+import (
+	"time"
+
+	"github.com/postern/postern/internal/command"
+)
 
 // Caller is what a surface knows of a request's sender. Only the token
 // carries authority.
@@ -34,6 +38,7 @@ type Lookup struct {
 	Caller
 	Command string
 	Key     string
+	Wait    time.Duration // how long Resume waits for people to answer, up to MaxWait
 }
 
 // Reply tells what became of a command.

@@ -24,7 +24,7 @@ func awaitsPeople(c *command.Command) bool {
 // Otherwise it stores the command, asks people, and returns the continuation.
 func (g *Gate) demand(tx *store.Tx, r *request) error {
 	if len(r.paidFor) > 0 && !slices.Contains(r.paidFor, r.command.ID) {
-		r.paidFor, r.mustPay = nil, true
+		r.mustPay = true
 		return errStale
 	}
 	if r.decision.Require.Automatic() && !awaitsPeople(&r.command) {
@@ -95,7 +95,7 @@ func (g *Gate) hold(tx *store.Tx, r *request, a *evidence.Approval) error {
 	}
 	return &Refusal{
 		Code: code, Command: a.Command, Status: command.Pending, Deadline: a.Expires, URL: g.ConsoleOrigin() + evidence.Page(a.ID),
-		Message: g.tell(a, r), rule: strings.Join(a.Need.Rules, " "),
+		Message: g.tell(a, r), AwaitsUser: a.AwaitsRequester(), rule: strings.Join(a.Need.Rules, " "),
 	}
 }
 
@@ -110,7 +110,6 @@ func awaitedCode(a *evidence.Approval, r *request) Code {
 // first asked for people. If it turns out to be another command after all,
 // demand starts it again to be counted.
 func (g *Gate) isPaidFor(ctx context.Context, r *request) (_ bool, err error) {
-	r.paidFor = nil
 	if len(r.decision.Limits) > 0 && !r.decision.Require.Automatic() && !r.mustPay {
 		r.paidFor, err = g.evidence.Awaiting(ctx, r.agent.ID, r.digest)
 	}
@@ -119,7 +118,7 @@ func (g *Gate) isPaidFor(ctx context.Context, r *request) (_ bool, err error) {
 
 // void ends the approval of a resumed command that policy now refuses, so that
 // it does not come back to life if the policy does.
-func (g *Gate) void(tx *store.Tx, r *request, refusal *Refusal) error {
+func void(tx *store.Tx, r *request, refusal *Refusal) error {
 	if refusal == nil || r.action != "resume" || !awaitsPeople(r.stored) {
 		return nil
 	}

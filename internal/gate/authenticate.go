@@ -12,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/postern/postern/internal/audit"
+	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/identity"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/store"
@@ -22,6 +23,7 @@ type agent struct {
 	*identity.Delegation
 	account *policy.Account // nil if the revision has none of that name
 	scope   *policy.CompiledScope
+	session atomic.Pointer[evidence.Session]
 }
 
 // Authenticate checks a caller that asks for nothing yet, as in a handshake.

@@ -136,11 +136,3 @@ func (g *Gate) save(tx *store.Tx, r *request, status command.Status, code Code) 
 	c.Expires = c.Expires.Add(revision.Limits.ReplayWindow)
 	return command.Save(tx, c)
 }
-
-// demand refuses a call that needs a person.
-func (g *Gate) demand(_ *store.Tx, r *request) error {
-	if r.decision.Require.Automatic() {
-		return nil
-	}
-	return refuse(ApprovalRequired, "This call needs a person's approval.")
-}

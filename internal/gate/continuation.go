@@ -26,7 +26,7 @@ func (g *Gate) Cancel(ctx context.Context, which Lookup) (Reply, error) {
 	r := g.newRequest(Call{Caller: which.Caller}, "cancel")
 	r.lookup = &which
 	defer r.release()
-	cancelled := evidence.Cancelled.Code()
+	const cancelled = string(Cancelled)
 	err := g.govern(ctx, r, g.limit, g.find, func(ctx context.Context, r *request) error {
 		return g.commit(ctx, r, func(tx *store.Tx) error {
 			c, err := command.ByID(tx, r.stored.ID)
@@ -46,7 +46,7 @@ func (g *Gate) Cancel(ctx context.Context, which Lookup) (Reply, error) {
 	if err != nil {
 		return Reply{}, err
 	}
-	return Reply{Command: r.stored.ID, Checkpoint: r.stored.Checkpoint, Trace: r.stored.Trace, Status: command.Refused, Code: Code(cancelled), Message: wasCancelled}, nil
+	return Reply{Command: r.stored.ID, Checkpoint: r.stored.Checkpoint, Trace: r.stored.Trace, Status: command.Refused, Code: Cancelled, Message: wasCancelled}, nil
 }
 
 // await waits for people to answer the continuation err, if it is one, and

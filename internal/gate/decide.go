@@ -105,6 +105,9 @@ func (g *Gate) count(ctx context.Context, r *request) error {
 	if r.counted || r.readsResult() {
 		return nil
 	}
+	if paid, err := g.isPaidFor(ctx, r); paid || err != nil {
+		return err
+	}
 	exceeded, err := g.meter.Take(ctx, r.decision.Limits, r.now)
 	if exceeded != nil {
 		refusal := refuse(RateLimited, "The limit of %d calls in %s is used up. Try again in %s.",

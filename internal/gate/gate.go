@@ -21,7 +21,11 @@ func (g *Gate) Invoke(ctx context.Context, call Call) (Reply, error) {
 func (g *Gate) Resume(ctx context.Context, which Lookup, progress func(params []byte)) (Reply, error) {
 	r := g.newRequest(Call{Caller: which.Caller, Progress: progress}, "resume")
 	r.lookup = &which
-	return g.run(ctx, r)
+	reply, err := g.run(ctx, r)
+	if g.await(ctx, r, err, which.Wait) {
+		return g.run(ctx, r)
+	}
+	return reply, err
 }
 
 func (g *Gate) run(ctx context.Context, r *request) (Reply, error) {
@@ -69,8 +73,8 @@ func (g *Gate) govern(ctx context.Context, r *request, steps ...step) error {
 }
 
 // admit is the only place where authority is used. One commit checks the
-// epoch, settles what parallel calls could race for, stores the command and
-// appends the decision to the audit log.
+// epoch, settles what parallel calls could race for, uses a grant where one is
+// needed, stores the command and appends the decision to the audit log.
 func (g *Gate) admit(ctx context.Context, r *request) error {
 	g.draft(r)
 	err := g.commit(ctx, r, func(tx *store.Tx) error {
@@ -90,6 +94,9 @@ func (g *Gate) admit(ctx context.Context, r *request) error {
 	}
 	if err == nil && r.earlier == nil {
 		r.admitted = &admitted{r.instance}
+		if r.approved != nil {
+			r.input.Bytes = r.approved // a repeated call may spell the same input differently
+		}
 	}
 	return err
 }

@@ -15,9 +15,11 @@ import (
 	"github.com/postern/postern/internal/alias"
 	"github.com/postern/postern/internal/authority"
 	"github.com/postern/postern/internal/command"
+	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/home"
 	"github.com/postern/postern/internal/identity"
 	"github.com/postern/postern/internal/keyring"
+	"github.com/postern/postern/internal/notice"
 	"github.com/postern/postern/internal/quota"
 	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/target/fleet"
@@ -32,6 +34,8 @@ type Gate struct {
 	kept      *identity.Secrets
 	commands  *command.Ledger
 	aliases   *alias.Book
+	evidence  *evidence.Ledger
+	notices   *notice.Sender
 	meter     *quota.Meter
 	node      *command.Node
 	fleet     *fleet.Fleet
@@ -40,6 +44,7 @@ type Gate struct {
 
 	state      atomic.Pointer[state]
 	secrets    atomic.Pointer[map[string]string]
+	address    atomic.Pointer[string]
 	refreshing sync.Mutex
 	queues     queues
 	strangers  *strangers
@@ -61,6 +66,7 @@ func Open(ctx context.Context, h *home.Home, log *slog.Logger) (*Gate, error) {
 	g := &Gate{
 		store: h.Store, keys: h.Keys, authority: h.Authority, identity: h.Identity, kept: h.Secrets, commands: h.Commands,
 		aliases: alias.New(h.Store, h.Keys), meter: quota.NewMeter(h.Store, h.Keys), node: node, protected: h.Own(), log: log,
+		evidence: h.Evidence, notices: notice.NewSender(h.Store, log),
 		queues: queues{byName: map[queueName]*queue{}}, strangers: newStrangers(),
 		complain: rate.Sometimes{Interval: 5 * time.Second}, draining: make(chan struct{}),
 	}
@@ -79,6 +85,7 @@ func Open(ctx context.Context, h *home.Home, log *slog.Logger) (*Gate, error) {
 	}
 	g.every(time.Second/2, g.follow)
 	g.every(time.Second, node.Look)
+	g.every(time.Second/2, g.notify)
 	g.every(time.Minute, g.sweep)
 	return g, nil
 }
@@ -109,6 +116,7 @@ func (g *Gate) Abort() { g.stop() }
 func (g *Gate) Close() error {
 	g.stop()
 	g.upkeep.Wait()
+	g.notices.Wait()
 	g.fleet.Close()
 	return g.node.Leave()
 }
@@ -150,6 +158,10 @@ func (g *Gate) follow(ctx context.Context) error {
 }
 
 func (g *Gate) sweep(ctx context.Context) error {
-	now := time.Now()
-	return errors.Join(g.commands.Sweep(ctx, now, g.state.Load().revision.Limits.ReplayWindow), g.meter.Sweep(ctx, now), g.aliases.Sweep(ctx, now))
+	now, s := time.Now(), g.state.Load()
+	limits := &s.revision.Limits
+	return errors.Join(
+		g.commands.Sweep(ctx, now, limits.ReplayWindow), g.meter.Sweep(ctx, now), g.aliases.Sweep(ctx, now),
+		g.evidence.Sweep(ctx, s.Epoch, limits.SessionIdle, limits.ReplayWindow),
+	)
 }

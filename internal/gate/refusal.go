@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/command"
+	"github.com/postern/postern/internal/evidence"
 )
 
 // Code is the stable name of a reason for giving no result.
@@ -33,6 +34,8 @@ const (
 	Paused                 Code = "paused"
 	Unavailable            Code = "unavailable"
 	Indeterminate          Code = "indeterminate"
+	NotPending             Code = "not_pending"
+	Cancelled              Code = Code(evidence.Cancelled)
 	NeverAccepted          Code = command.NeverAccepted
 )
 
@@ -49,7 +52,7 @@ func (c Code) HTTPStatus() int {
 		return http.StatusNotFound
 	case TooLarge:
 		return http.StatusRequestEntityTooLarge
-	case InProgress, DuplicateSuspected:
+	case InProgress, DuplicateSuspected, NotPending:
 		return http.StatusConflict
 	case RequestKeyConflict:
 		return http.StatusUnprocessableEntity
@@ -77,6 +80,7 @@ type Refusal struct {
 	RetryAfter time.Duration
 	Deadline   time.Time // of a continuation
 	URL        string    // where a person can act on a continuation
+	AwaitsUser bool      // that person is the agent's own
 
 	reason string // the true cause, for the audit log alone
 	rule   string

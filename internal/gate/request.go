@@ -9,6 +9,7 @@ import (
 	"github.com/postern/postern/internal/catalog"
 	"github.com/postern/postern/internal/command"
 	"github.com/postern/postern/internal/disclosure"
+	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/target/fleet"
@@ -23,6 +24,7 @@ type request struct {
 	trace   trace
 	counted bool     // against its rate limits; a restart does not count it again
 	again   bool     // Postern checks an open stream's token; the caller has sent nothing
+	mustPay bool     // it was taken for a command that had been counted, and is not
 	held    []func() // places in queues, to give back
 	attempt
 }
@@ -40,6 +42,7 @@ type attempt struct {
 	aliases    []disclosure.Held // that the input used
 	digest     string            // keyed
 	decision   policy.Decision
+	paidFor    []string // waiting commands that it may be, which were counted when they were made
 	instance   *fleet.Instance
 	unready    *Refusal        // why there is no instance, which matters only if the call is to be sent
 	drafted    command.Command // the command, as it would be stored if new
@@ -51,9 +54,11 @@ type attempt struct {
 // transaction is what the admit commit finds. The store may run it again, so
 // each run starts from nothing.
 type transaction struct {
-	command command.Command
-	earlier *command.Command // an ended command whose result is to be given instead
-	entry   audit.Record
+	command  command.Command
+	earlier  *command.Command // an ended command whose result is to be given instead
+	session  *evidence.Session
+	approved []byte // the input as people saw it
+	entry    audit.Record
 }
 
 func (g *Gate) newRequest(call Call, action string) *request {
@@ -85,8 +90,14 @@ func (g *Gate) commit(ctx context.Context, r *request, judge func(*store.Tx) err
 			return errStale
 		}
 		r.transaction = transaction{command: r.drafted, entry: entry}
+		if err := g.attend(tx, r); err != nil {
+			return err
+		}
 		err := judge(tx)
 		if refusal, _ = errors.AsType[*Refusal](err); err != nil && refusal == nil {
+			return err
+		}
+		if err := void(tx, r, refusal); err != nil {
 			return err
 		}
 		r.conclude(refusal)
@@ -97,6 +108,7 @@ func (g *Gate) commit(ctx context.Context, r *request, judge func(*store.Tx) err
 		return err
 	}
 	r.recorded = true
+	r.remember()
 	if refusal == nil {
 		return nil
 	}

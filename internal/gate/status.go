@@ -134,7 +134,7 @@ func (g *Gate) read(ctx context.Context, r *request, c *command.Command) (Reply,
 	r.command = *c
 	reply := g.disclose(ctx, r, ending{c.Status, Code(c.Code), target.Result{Body: body, Failed: c.Status == command.Failed, Fault: c.Fault}, true})
 	reply.Replayed = true
-	return reply, nil
+	return g.withApproval(ctx, r, reply)
 }
 
 // explain says, for a command with no result, whether it ran and what to do.
@@ -148,6 +148,8 @@ func explain(reply Reply) string {
 		return "This command waited past its deadline and did not run. Make the call again if it is still wanted."
 	case reply.Code == ResultWithheld:
 		return withheld(reply, nil)
+	case reply.Code == Cancelled:
+		return wasCancelled
 	case reply.Code == TooLarge:
 		return "The call ran, but its result is larger than the limit. Ask for less."
 	}

@@ -11,8 +11,10 @@ import (
 	"github.com/postern/postern/internal/authority"
 	"github.com/postern/postern/internal/command"
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/identity"
 	"github.com/postern/postern/internal/keyring"
+	"github.com/postern/postern/internal/passkey"
 	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/target/fleet"
 )
@@ -27,6 +29,8 @@ type Home struct {
 	Identity  *identity.Directory
 	Secrets   *identity.Secrets
 	Commands  *command.Ledger
+	Evidence  *evidence.Ledger
+	Passkeys  *passkey.Registry
 }
 
 // Open opens an installation, and makes its store and key on first use.
@@ -68,6 +72,7 @@ func On(ctx context.Context, paths Paths, s *store.Store) (*Home, error) {
 	return &Home{
 		Paths: paths, Store: s, Keys: keys, Log: log, Authority: authority.New(s, keys),
 		Identity: identity.NewDirectory(s), Secrets: identity.NewSecrets(s, keys), Commands: command.NewLedger(s, keys),
+		Evidence: evidence.NewLedger(s, keys), Passkeys: passkey.NewRegistry(s, keys),
 	}, nil
 }
 

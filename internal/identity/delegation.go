@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/postern/postern/internal/audit"
+	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/store"
 )
@@ -139,7 +140,10 @@ func (d *Delegation) revoke(tx *store.Tx, actor string) error {
 	d.Revoked = tx.Now()
 	d.record(tx, "revoke", actor, nil)
 	_, err := tx.Exec(`UPDATE delegations SET revoked = $1 WHERE id = $2`, d.Revoked.UnixMilli(), d.ID)
-	return err
+	if err != nil {
+		return err
+	}
+	return evidence.EndSessions(tx, evidence.Selection{Delegation: d.ID}, "delegation_revoked", actor)
 }
 
 func (d *Delegation) record(tx *store.Tx, action, actor string, detail map[string]string) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/postern/postern/internal/gate"
 	"github.com/postern/postern/internal/home"
+	"github.com/postern/postern/internal/review"
 	"github.com/postern/postern/internal/surface/mcp"
 	"github.com/postern/postern/internal/surface/rest"
 )
@@ -24,11 +25,15 @@ const DefaultListen = "localhost:7420"
 type Options struct {
 	Listen string
 	Log    *slog.Logger
+	// NoPasskey lets a click stand for a passkey, so that anything which can
+	// reach the port can approve. Only `postern demo --no-passkey` sets it.
+	NoPasskey bool
 }
 
 // Server is a running node.
 type Server struct {
 	gate   *gate.Gate
+	desk   *review.Desk
 	http   *http.Server
 	url    string
 	failed chan error
@@ -45,7 +50,8 @@ func Start(ctx context.Context, h *home.Home, o Options) (*Server, error) {
 	if err != nil {
 		return nil, errors.Join(err, g.Close())
 	}
-	s := &Server{gate: g, url: at.url, failed: make(chan error, len(at.listeners))}
+	g.Listening(at.url)
+	s := &Server{gate: g, desk: review.New(h, g, o.NoPasskey), url: at.url, failed: make(chan error, len(at.listeners))}
 	s.http = &http.Server{
 		Handler:           s.routes(),
 		ReadHeaderTimeout: 10 * time.Second,
@@ -79,6 +85,9 @@ func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
 
 // URL is the address that the server listens on.
 func (s *Server) URL() string { return s.url }
+
+// Desk is where people act on this node.
+func (s *Server) Desk() *review.Desk { return s.desk }
 
 // Failed delivers the error of a listener that has stopped.
 func (s *Server) Failed() <-chan error { return s.failed }

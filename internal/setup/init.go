@@ -78,6 +78,9 @@ func Init(ctx context.Context, o Options) (err error) {
 		}
 	}
 	s.Say(groundRules, paths.Dir())
+	if err := s.enrol(ctx); err != nil {
+		return err
+	}
 	command := "postern serve"
 	if o.Home.Config != "" {
 		command += " --config " + scalar(paths.Config)

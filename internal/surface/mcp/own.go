@@ -44,9 +44,10 @@ var ownTools = []ownTool{{
 	annotations: `{"readOnlyHint":false,"destructiveHint":true,"idempotentHint":true}`,
 	arguments: []ownArgument{
 		{name: "command", kind: "string", description: "The id of the held command.", required: true},
+		{name: "wait", kind: "number", description: "Seconds to wait for a person's answer, at most 50. By default it does not wait."},
 	},
 	run: runResume,
-}}
+}, cancelTool}
 
 func runStatus(ctx context.Context, x *exchange, arguments map[string]string) {
 	lookup := gate.Lookup{Caller: x.caller, Command: arguments["command"], Key: arguments["key"]}
@@ -77,7 +78,12 @@ func runStatus(ctx context.Context, x *exchange, arguments map[string]string) {
 }
 
 func runResume(ctx context.Context, x *exchange, arguments map[string]string) {
-	reply, err := x.gate.Resume(ctx, gate.Lookup{Caller: x.caller, Command: arguments["command"]}, x.progress())
+	wait, problem := surface.Wait(arguments["wait"])
+	if problem != "" {
+		x.invalidCall(problem)
+		return
+	}
+	reply, err := x.gate.Resume(ctx, gate.Lookup{Caller: x.caller, Command: arguments["command"], Wait: wait}, x.progress())
 	x.answerCall(&reply, err, true)
 }
 

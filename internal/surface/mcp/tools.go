@@ -97,6 +97,10 @@ func (x *exchange) callTool() {
 		x.fail(http.StatusBadRequest, mcpwire.CodeHeaderMismatch, refusal.Message, facts(refusal))
 		return
 	}
+	if err != nil && gate.AsRefusal(err).AwaitsUser && x.client.opensPages() {
+		x.continueCall(ctx, &call, gate.AsRefusal(err))
+		return
+	}
 	x.answerCall(&reply, err, call.Key != "")
 }
 

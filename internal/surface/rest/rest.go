@@ -28,6 +28,7 @@ func Register(mux *http.ServeMux, g *gate.Gate) {
 	route(http.MethodGet, "/v1/commands", a.status)
 	route(http.MethodGet, "/v1/commands/{id}", a.status)
 	route(http.MethodPost, "/v1/commands/{id}/resume", a.resume)
+	route(http.MethodPost, "/v1/commands/{id}/cancel", a.cancel)
 	mux.HandleFunc("/v1/", func(w http.ResponseWriter, _ *http.Request) {
 		surface.ProblemWith(w, http.StatusNotFound, &gate.Refusal{Code: "not_found", Message: "The API has no such path. Calls go to POST /v1/invoke. Nothing ran."})
 	})
@@ -60,12 +61,25 @@ func (a api) resume(w http.ResponseWriter, r *http.Request) {
 	if refusal == nil && !isEmpty(body) {
 		refusal = surface.Refuse(r, a.gate, lookup.Caller, gate.InvalidInput, "A command is resumed with the input that it was made with. Send no body.")
 	}
+	var problem string
+	if lookup.Wait, problem = surface.Wait(r.URL.Query().Get("wait")); refusal == nil && problem != "" {
+		refusal = surface.Refuse(r, a.gate, lookup.Caller, gate.InvalidInput, problem)
+	}
 	if refusal != nil {
 		refuse(w, refusal)
 		return
 	}
 	reply, err := a.gate.Resume(r.Context(), lookup, nil)
 	answer(w, r, &reply, surface.Outcome(&reply, err))
+}
+
+func (a api) cancel(w http.ResponseWriter, r *http.Request) {
+	reply, err := a.gate.Cancel(r.Context(), gate.Lookup{Caller: surface.Caller(r, name), Command: r.PathValue("id")})
+	if err != nil {
+		refuse(w, gate.AsRefusal(err))
+		return
+	}
+	answer(w, r, &reply, nil)
 }
 
 func (a api) status(w http.ResponseWriter, r *http.Request) {
