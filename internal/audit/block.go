@@ -20,10 +20,16 @@ type batch struct {
 	records string
 }
 
-// readBatches returns the rows that start in [from, to).
-func readBatches(ctx context.Context, q store.Querier, from, to int64) ([]batch, error) {
-	return collect(ctx, q, func(b *batch) []any { return []any{&b.start, &b.records} },
+// eachBatch visits the rows that start in [from, to).
+func eachBatch(ctx context.Context, q store.Querier, from, to int64, visit func(batch)) error {
+	var b batch
+	return eachRow(ctx, q, []any{&b.start, &b.records}, func() { visit(b) },
 		`SELECT start, records FROM audit_batches WHERE start >= $1 AND start < $2 ORDER BY start`, from, to)
+}
+
+func readBatches(ctx context.Context, q store.Querier, from, to int64) (batches []batch, err error) {
+	err = eachBatch(ctx, q, from, to, func(b batch) { batches = append(batches, b) })
+	return batches, err
 }
 
 func (b batch) appendLines(lines []line) []line {
@@ -35,28 +41,24 @@ func (b batch) appendLines(lines []line) []line {
 
 // readBlock returns what is stored of the block that begins at start, reusing the space of lines.
 func readBlock(ctx context.Context, q store.Querier, start int64, lines []line) ([]line, error) {
-	batches, err := readBatches(ctx, q, start, start+blockSize)
 	lines = lines[:0]
-	for _, b := range batches {
-		lines = b.appendLines(lines)
-	}
+	err := eachBatch(ctx, q, start, start+blockSize, func(b batch) { lines = b.appendLines(lines) })
 	return lines, err
 }
 
-func collect[T any](ctx context.Context, q store.Querier, into func(*T) []any, query string, args ...any) ([]T, error) {
+func eachRow(ctx context.Context, q store.Querier, into []any, visit func(), query string, args ...any) error {
 	rows, err := q.Query(ctx, query, args...)
 	if err != nil {
-		return nil, fmt.Errorf("read the audit log: %w", err)
+		return fmt.Errorf("read the audit log: %w", err)
 	}
 	defer func() { _ = rows.Close() }()
-	var all []T
-	var one T
-	for targets := into(&one); rows.Next(); all = append(all, one) {
-		if err := rows.Scan(targets...); err != nil {
-			return nil, fmt.Errorf("read the audit log: %w", err)
+	for rows.Next() {
+		if err := rows.Scan(into...); err != nil {
+			return fmt.Errorf("read the audit log: %w", err)
 		}
+		visit()
 	}
-	return all, rows.Err()
+	return rows.Err()
 }
 
 // head returns the tree of all records.

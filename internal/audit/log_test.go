@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"reflect"
@@ -89,7 +90,7 @@ func FuzzLine(f *testing.F) {
 		junk := splitLine(0, stored)
 		junk.entry()
 		junk.appendLeaf(nil)
-		newSummary(0, nil, []line{junk})
+		newSummarizer().add([]line{junk})
 		if len(text) > maxText || !utf8.ValidString(text) {
 			return
 		}
@@ -225,5 +226,35 @@ func TestSearchAgreesWithAScan(t *testing.T) {
 		if !reflect.DeepEqual(b.Outcomes, map[string]int{"allowed": 0, "denied": 0, "succeeded": 0}) {
 			t.Errorf("the counts from %v are off by %v", b.Start, b.Outcomes)
 		}
+	}
+}
+
+func TestCrowdedBlockHidesNothing(t *testing.T) {
+	l := openLog(t, testenv.Store(t), t.TempDir())
+	must(t, l.store.Write(t.Context(), func(tx *store.Tx) error {
+		for i := range blockSize {
+			r := sample(i)
+			for j := range 80 {
+				r.Resources = append(r.Resources, fmt.Sprint("files/", i, "/", j))
+			}
+			Append(tx, r)
+		}
+		return nil
+	}))
+	for _, i := range []int{0, 500, blockSize - 1} {
+		if found := search(t, l, Filter{Resource: fmt.Sprint("files/", i, "/79")}); len(found) != 1 {
+			t.Errorf("record %d was found %d times", i, len(found))
+		}
+	}
+	intact(t, l, nil)
+}
+
+// Logs that are already stored must go on verifying, so neither a line nor a summary may change by accident.
+func TestFormatIsFrozen(t *testing.T) {
+	text := string(encode(nil, sample(0), 1))
+	s := newSummarizer()
+	s.add([]line{splitLine(0, "tag|"+strings.Replace(strings.TrimSuffix(text, "\n"), "|", "|salt|", 1))})
+	if got := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, text, s.summary(0, nil)))); got != "f56d8a1626b0b12d59eec39905233c9d10cbabf511f0c1a9ebe818fc03d9d19c" {
+		t.Fatalf("the format changed: %s", got)
 	}
 }

@@ -21,31 +21,51 @@ type summary struct {
 	terms            bloom
 }
 
-func newSummary(start int64, hash []byte, lines []line) summary {
-	s := summary{start: start, hash: hash, earliest: math.MaxInt64, latest: math.MinInt64}
-	counts := map[string]int{}
-	terms := termSet{terms: make([]term, 0, 4*len(lines)), seen: map[facets]bool{}}
+// A summarizer makes a summary from one line at a time.
+type summarizer struct {
+	earliest, latest int64
+	counts           map[string]*int
+	terms            termSet
+}
+
+func newSummarizer() *summarizer {
+	return &summarizer{earliest: math.MaxInt64, latest: math.MinInt64, counts: map[string]*int{}}
+}
+
+func (d *summarizer) add(lines []line) {
 	for i := range lines {
 		v := lines[i].view()
-		s.earliest, s.latest = min(s.earliest, v.time), max(s.latest, v.time)
-		counts[v.public[fieldOutcome]]++
-		terms.add(&v)
+		d.earliest, d.latest = min(d.earliest, v.time), max(d.latest, v.time)
+		count := d.counts[v.public[fieldOutcome]]
+		if count == nil {
+			count = new(int)
+			d.counts[strings.Clone(v.public[fieldOutcome])] = count
+		}
+		*count++
+		d.terms.add(&v)
 	}
+}
+
+func (d *summarizer) summary(start int64, hash []byte) summary {
 	var outcomes strings.Builder
-	for _, outcome := range slices.Sorted(maps.Keys(counts)) {
-		fmt.Fprintf(&outcomes, "%s,%d,", outcome, counts[outcome])
+	for _, outcome := range slices.Sorted(maps.Keys(d.counts)) {
+		fmt.Fprintf(&outcomes, "%s,%d,", outcome, *d.counts[outcome])
 	}
-	s.outcomes, s.terms = outcomes.String(), newBloom(terms.terms)
-	return s
+	return summary{start, d.earliest, d.latest, outcomes.String(), hash, d.terms.bloom()}
 }
 
 // summarize writes a block's summary from its stored lines, some of which other nodes may have written.
 func summarize(tx *store.Tx, start int64, hash []byte) error {
-	lines, err := readBlock(context.Background(), tx.Reader(), start, make([]line, 0, blockSize))
+	d := newSummarizer()
+	var lines []line
+	err := eachBatch(context.Background(), tx.Reader(), start, start+blockSize, func(b batch) {
+		lines = b.appendLines(lines[:0])
+		d.add(lines)
+	})
 	if err != nil {
 		return err
 	}
-	s := newSummary(start, hash, lines)
+	s := d.summary(start, hash)
 	_, err = tx.Exec(`INSERT INTO audit_blocks (start, earliest, latest, outcomes, hash, terms) VALUES ($1, $2, $3, $4, $5, $6)
 		ON CONFLICT (start) DO UPDATE SET earliest = $2, latest = $3, outcomes = $4, hash = $5, terms = $6`,
 		s.start, s.earliest, s.latest, s.outcomes, s.hash, []byte(s.terms))
@@ -58,13 +78,11 @@ func readSummaries(ctx context.Context, q store.Querier, from, to int64, withTer
 	if withTerms {
 		terms = "terms"
 	}
-	all, err := collect(ctx, q, func(s *summary) []any {
-		return []any{&s.start, &s.earliest, &s.latest, &s.outcomes, &s.hash, (*[]byte)(&s.terms)}
-	}, `SELECT start, earliest, latest, outcomes, hash, `+terms+` FROM audit_blocks WHERE start >= $1 AND start < $2`, from, to)
-	byStart := make(map[int64]*summary, len(all))
-	for i := range all {
-		byStart[all[i].start] = &all[i]
-	}
+	var s summary
+	byStart := map[int64]*summary{}
+	into := []any{&s.start, &s.earliest, &s.latest, &s.outcomes, &s.hash, (*[]byte)(&s.terms)}
+	err := eachRow(ctx, q, into, func() { byStart[s.start] = new(s) },
+		`SELECT start, earliest, latest, outcomes, hash, `+terms+` FROM audit_blocks WHERE start >= $1 AND start < $2`, from, to)
 	return byStart, err
 }
 

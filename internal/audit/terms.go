@@ -74,29 +74,48 @@ func appendResourceTerms(terms []term, resource string) []term {
 	return terms
 }
 
-// A termSet gathers the terms of a block, dropping most repeats.
+// A termSet gathers the terms of a block, dropping most repeats, in bounded memory.
 type termSet struct {
 	terms   []term
-	seen    map[facets]bool
+	full    bloom // takes over once there are too many terms to size a filter by
 	recent  [4096]term
+	facets  [64]facets // lately seen
 	scratch []term
 }
 
 func (s *termSet) add(v *view) {
 	terms := append(s.scratch[:0], newTerm(termRef, v.public[fieldCheckpoint]),
 		newTerm(termCommand, v.public[fieldCommand]), newTerm(termTrace, v.public[fieldTrace]))
-	if f := v.facets(); !s.seen[f] {
-		s.seen[f], terms = true, f.appendTerms(terms)
+	f := v.facets()
+	slot := terms[0] ^ newTerm(termAgent, v.agent) ^ newTerm(termAccount, v.account) ^ newTerm(termOutcome, f[termOutcome])
+	if seen := &s.facets[slot%term(len(s.facets))]; *seen != f {
+		*seen, terms = f, f.appendTerms(terms)
 	}
 	for f := fields(v.resources); f != ""; {
 		terms = appendResourceTerms(terms, f.next(','))
 	}
 	for _, t := range terms {
-		if slot := &s.recent[t%term(len(s.recent))]; *slot != t {
-			*slot, s.terms = t, append(s.terms, t)
+		if seen := &s.recent[t%term(len(s.recent))]; *seen != t {
+			*seen, s.terms = t, append(s.terms, t)
 		}
 	}
-	s.scratch = terms
+	if s.scratch = terms; bytesPerTerm*len(s.terms) >= maxBloom {
+		s.full, s.terms = s.bloom(), s.terms[:0]
+	}
+}
+
+func (s *termSet) bloom() bloom {
+	b := s.full
+	if b == nil {
+		b = make(bloom, min(8+bytesPerTerm*len(s.terms), maxBloom))
+	}
+	for _, t := range s.terms {
+		for i := range bloomProbes {
+			at, bit := b.probe(t, i)
+			b[at] |= bit
+		}
+	}
+	return b
 }
 
 // A bloom filter says that a block lacks a term, or that it may have it. It is wrong about 1 time in 500.
@@ -107,17 +126,6 @@ const (
 	bytesPerTerm = 2
 	maxBloom     = 64 << 10
 )
-
-func newBloom(terms []term) bloom {
-	b := make(bloom, min(8+bytesPerTerm*len(terms), maxBloom))
-	for _, t := range terms {
-		for i := range bloomProbes {
-			at, bit := b.probe(t, i)
-			b[at] |= bit
-		}
-	}
-	return b
-}
 
 func (b bloom) probe(t term, i int) (at uint64, bit byte) {
 	h := uint32(t) + uint32(i)*uint32(t>>32)

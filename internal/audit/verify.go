@@ -178,7 +178,9 @@ func (v *verifier) block(ctx context.Context, q store.Querier, start int64, line
 		return err
 	}
 	v.summaries++
-	if have, want := stored[start], newSummary(start, hash, lines); have == nil || have.earliest != want.earliest || have.latest != want.latest ||
+	made := newSummarizer()
+	made.add(lines)
+	if have, want := stored[start], made.summary(start, hash); have == nil || have.earliest != want.earliest || have.latest != want.latest ||
 		have.outcomes != want.outcomes || !bytes.Equal(have.hash, want.hash) || !bytes.Equal(have.terms, want.terms) {
 		v.report(Damage{start, start + blockSize - 1, "intact, but their summary, which searches rely on, was changed or deleted"})
 	}

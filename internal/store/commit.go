@@ -175,7 +175,7 @@ func (c *committer) lockHead() (_ *Tx, err error) {
 	into := []any{&tx.head.epoch, (*[]byte)(&tx.head.commits), &tx.head.tree}
 	f := c.store.file
 	if f == nil {
-		return tx, c.session.run(statement{query: `BEGIN`}, statement{query: selectHead + ` FOR UPDATE`, into: into})
+		return tx, c.session.run(statement{query: beginPostgres}, statement{query: selectHead + ` FOR UPDATE`, into: into})
 	}
 	if err := f.lock(func() error { return c.session.run(statement{query: `BEGIN IMMEDIATE`}) }); err != nil {
 		return nil, err

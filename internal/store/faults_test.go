@@ -237,6 +237,17 @@ func TestPostgresCommitsAndDropsTheConnection(t *testing.T) {
 	}
 }
 
+func TestPostgresSyncsWhateverItsDefault(t *testing.T) {
+	s := open(t, testenv.Database(t)+"&synchronous_commit=off&default_transaction_isolation=serializable")
+	var synchronous, isolation string
+	must(t, s.Write(t.Context(), func(tx *store.Tx) error {
+		return tx.QueryRow(`SELECT current_setting('synchronous_commit'), current_setting('transaction_isolation')`).Scan(&synchronous, &isolation)
+	}))
+	if synchronous != "on" || isolation != "read committed" {
+		t.Fatalf("synchronous_commit is %s, and the isolation %s", synchronous, isolation)
+	}
+}
+
 func TestPostgresHangs(t *testing.T) {
 	t.Parallel()
 	var hang sync.RWMutex

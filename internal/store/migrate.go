@@ -44,7 +44,7 @@ func (s *Store) migrate(ctx context.Context) error {
 
 	lock, dialect := `BEGIN IMMEDIATE`, sqliteDialect
 	if s.file == nil {
-		lock, dialect = `BEGIN; SELECT pg_advisory_xact_lock(7420)`, postgresDialect
+		lock, dialect = beginPostgres+`; SELECT pg_advisory_xact_lock(7420)`, postgresDialect
 	}
 	// On failure the caller closes the pool, which rolls back.
 	if _, err := conn.ExecContext(ctx, lock+`; CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY)`); err != nil {

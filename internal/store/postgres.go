@@ -9,6 +9,9 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 )
 
+// beginPostgres overrides the server's default: a job must see all that was committed before it got its lock.
+const beginPostgres = `BEGIN ISOLATION LEVEL READ COMMITTED`
+
 func postgresConnectors(location string) (reads, writes driver.Connector, err error) {
 	config, err := pgx.ParseConfig(location)
 	if err != nil {
@@ -20,17 +23,14 @@ func postgresConnectors(location string) (reads, writes driver.Connector, err er
 	if config.RuntimeParams["application_name"] == "" {
 		config.RuntimeParams["application_name"] = "postern"
 	}
-	// Jobs rely on seeing all that was committed before the head was locked.
-	config.RuntimeParams["default_transaction_isolation"] = "read committed"
-	writer := config.Copy()
 	// A node that freezes while it holds the head must not stop the others for long.
-	writer.RuntimeParams["idle_in_transaction_session_timeout"] = strconv.FormatInt(patience.Milliseconds(), 10)
 	durable := stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, `SELECT set_config('synchronous_commit', 'on', false)
-			WHERE current_setting('synchronous_commit') <> 'remote_apply'`)
+		_, err := conn.Exec(ctx, `SELECT set_config('idle_in_transaction_session_timeout', $1, false),
+			set_config('synchronous_commit', CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false)`,
+			strconv.FormatInt(patience.Milliseconds(), 10))
 		return err
 	})
-	return stdlib.GetConnector(*config), stdlib.GetConnector(*writer, durable), nil
+	return stdlib.GetConnector(*config), stdlib.GetConnector(*config, durable), nil
 }
 
 // pipeline sends statements in one round trip. The head stays locked for as long as round trips take,

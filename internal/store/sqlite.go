@@ -33,6 +33,9 @@ func createFile(location string) (*file, error) {
 	if scheme, _, ok := strings.Cut(location, "://"); ok {
 		return nil, fmt.Errorf("%s:// is not a kind of store; give a file's path or a postgres:// URL", scheme)
 	}
+	if strings.Contains(location, "host=") || strings.Contains(location, "dbname=") {
+		return nil, errors.New("give a PostgreSQL store as a URL: postgres://user@host/database")
+	}
 	path, err := filepath.Abs(location)
 	if err != nil {
 		return nil, err

@@ -2,6 +2,9 @@ package store_test
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -133,4 +136,39 @@ func TestFailedJobLeavesNothingAndHarmsNobody(t *testing.T) {
 			t.Fatalf("%d good rows, %d bad, epoch %d, %v; want 30, 0, 1", good, bad, epoch, err)
 		}
 	})
+}
+
+func TestWhatIsNotAStoreIsRefused(t *testing.T) {
+	text, newer := testenv.File(t), testenv.File(t)
+	must(t, os.WriteFile(text, []byte(strings.Repeat("accounts: {}\n", 100)), 0o600))
+	must(t, open(t, newer).Write(t.Context(), exec(`INSERT INTO migrations (name) VALUES ('999_future.sql')`)))
+	for location, want := range map[string]string{
+		text:                             "not a database",
+		newer:                            "a newer Postern",
+		"mysql://me:hunter2@db/postern":  "not a kind of store",
+		"host=db password=hunter2":       "as a URL",
+		"postgres://me:hunter2@db:port/": "port",
+	} {
+		if _, err := store.Open(t.Context(), location); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: %v", location, err)
+		}
+	}
+}
+
+func TestAnyFileNameWorks(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "my 100% é", "#1.db")
+	must(t, open(t, path).Write(t.Context(), insert(1)))
+	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
+		t.Fatalf("%v, %v", info, err)
+	}
+}
+
+func TestStoreThatLostCommitsIsRefused(t *testing.T) {
+	s := open(t, testenv.Store(t))
+	rows, err := s.Query(t.Context(), `UPDATE head SET commits = NULL RETURNING id`)
+	must(t, err)
+	must(t, rows.Close())
+	if err := s.Write(t.Context(), insert(1)); err == nil || !strings.Contains(err.Error(), "lost commits") || count(t, s, 1) != 0 {
+		t.Fatalf("Write: %v", err)
+	}
 }

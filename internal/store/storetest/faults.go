@@ -17,7 +17,7 @@ var ErrInjected = errors.New("injected fault")
 
 // A Fault fails one statement of the writer.
 type Fault struct {
-	Match  string // the first statement that contains this text fails
+	Match  string // the first statement that contains these whole words fails
 	Skip   int    // after this many have passed
 	Stored bool   // it runs, and only its answer is lost
 	Down   bool   // the database then stays down, so that nothing can be read back
@@ -70,7 +70,7 @@ func (f *Faults) meet(query string) *Fault {
 	if f.down {
 		return &Fault{}
 	}
-	if fault == nil || query == "" || !strings.Contains(query, fault.Match) {
+	if fault == nil || query == "" || !strings.Contains(query+" ", fault.Match+" ") {
 		return nil
 	}
 	if fault.Skip--; fault.Skip >= 0 {
