@@ -150,4 +150,8 @@ func TestInitMakesAGatewayThatWorks(t *testing.T) {
 	agent.Call("my-files-e_read", `{"path":".env"}`).WantCode("")
 	agent.Call("my-files-e_roots", `{}`).WantCode("")
 	files.WantCalls(3)
+
+	// A tool that comes later has no template, so nothing would hold it to the folder.
+	files.Publish(kit.Read("later", path))
+	g.Run("pin", "--yes", "my-files-e").OK("by nobody")
 }

@@ -182,7 +182,7 @@ func create(path string, content []byte) error {
 func (s *session) summarize(p *admin.Proposal) {
 	for _, service := range s.services {
 		if service.failure != nil {
-			s.Say("\n%s is left out, and stands in the file in comments: %s", service.name, service.failure)
+			s.Say("\n%s is left out, for the reason above. It stands in the file in comments.", service.name)
 			continue
 		}
 		s.Say("\n%s", service.name)
@@ -203,7 +203,7 @@ func (s *session) summarize(p *admin.Proposal) {
 		for _, row := range []struct {
 			label string
 			items []string
-		}{{"runs at once", direct}, {"asks you first", asking}, {"paths only in", service.folders}} {
+		}{{"runs at once", direct}, {"asks you first", asking}, {"paths only in", service.folders}, {"no path is checked for", service.pathless}} {
 			if len(row.items) > 0 {
 				s.Say("  %s: %s", row.label, strings.Join(row.items, ", "))
 			}

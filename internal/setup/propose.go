@@ -83,8 +83,8 @@ func holdsText(schema []byte) bool {
 
 // onlyWrites reports whether a tool, going by its names, changes files and does nothing else.
 func onlyWrites(p catalog.Published) bool {
-	for name := range payload.Members(payload.Get(p.Definition, "inputSchema", "properties")) {
-		if runsName.MatchString(strings.ToLower(words(string(name)))) {
+	for name, schema := range payload.Members(payload.Get(p.Definition, "inputSchema", "properties")) {
+		if holdsText(schema) && runsName.MatchString(strings.ToLower(words(string(name)))) {
 			return false
 		}
 	}

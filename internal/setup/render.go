@@ -58,7 +58,7 @@ func render(services []*service) []byte {
 	y.line("services:")
 	y.each(services, (*yaml).service)
 	y.line("\n# Agents see what is pinned, exposed here and entitled below. New tools stay hidden until you pin them.")
-	y.line("expose:\n  - checkpoints: [\"*\"]\n    via: [mcp]\n\nentitle:")
+	y.line("expose:\n  - checkpoints: [\"*\"]\n    via: [mcp, http]\n\nentitle:")
 	y.each(services, (*yaml).entitlement)
 	y.WriteString(rateLimit)
 	y.each(services, (*yaml).confirmation)
@@ -119,6 +119,10 @@ func (y *yaml) entitlement(s *service) {
 	y.line("  - to: [\"account:me\"]\n    checkpoints: %s", list([]string{s.name + "/*"}))
 	if len(s.entitled) > 0 {
 		y.line("    resources: %s", list(s.entitled))
+	}
+	if len(s.pathless) > 0 {
+		y.line("  - to: [\"account:me\"]  # by name, so that a later tool with no template is not let through")
+		y.line("    checkpoints: %s", list(s.pathless))
 	}
 }
 

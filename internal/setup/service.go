@@ -28,6 +28,7 @@ type service struct {
 	folders  []string // that it serves
 	tools    []tool   // those with a resource template
 	entitled []string // selectors; none for all
+	pathless []string // checkpoints that no selector of a folder could admit
 }
 
 type tool struct {
@@ -75,6 +76,7 @@ func (s *session) discover(ctx context.Context) error {
 		}
 		if service.failure == nil && len(service.offer.Checkpoints) == 0 {
 			service.failure = errors.New("it publishes nothing")
+			s.Say("%s cannot be used: %s", service.name, service.failure)
 		}
 		working = working || service.failure == nil
 	}
@@ -125,10 +127,16 @@ func (s *service) servedFolders() (folders []string) {
 // propose gives each tool its templates, and entitles the served folders and no more.
 func (s *service) propose() {
 	folders, takesURLs := s.servedFolders(), false
+	var pathless []string
+	seen := map[string]bool{}
 	for _, published := range s.offer.Checkpoints {
 		paths, urls := templates(s.name, published.Definition, s.Command != "", len(folders) > 0)
 		// A name with a star would be read as a pattern, and a name may be published twice.
-		if len(paths)+len(urls) == 0 || strings.Contains(published.Name, "*") || slices.ContainsFunc(s.tools, func(t tool) bool { return t.name == published.Name }) {
+		if strings.Contains(published.Name, "*") || seen[published.Name] {
+			continue
+		}
+		if seen[published.Name] = true; len(paths)+len(urls) == 0 {
+			pathless = append(pathless, s.name+"/"+published.Name)
 			continue
 		}
 		proposed := catalog.Propose(published)
@@ -141,9 +149,7 @@ func (s *service) propose() {
 		return
 	}
 	s.folders = folders
-	if len(s.tools) < len(s.offer.Checkpoints) {
-		s.entitled = []string{s.name} // the resource of the tools that have no template
-	}
+	s.pathless = pathless
 	for _, folder := range folders {
 		real, _ := filepath.EvalSymlinks(folder) // a path must be allowed with its links resolved too
 		for _, spelling := range []string{folder, real} {

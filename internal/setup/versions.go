@@ -168,6 +168,7 @@ func newestOnPyPI(ctx context.Context, s clientfile.Server, name, wanted string)
 	} else if strings.HasSuffix(wanted, "*") && strings.IndexAny(wanted, "<>~!") != 0 {
 		wanted = "==" + wanted
 	}
+	s.Dir, _ = os.UserHomeDir() // uvx heeds the user's settings, and not a project's
 	out, err := ask(ctx, s, "uv", name+wanted, "pip", "compile", "--quiet", "--no-deps", "--no-header", "--no-annotate", "-")
 	_, version, _ := bytes.Cut(out, []byte("=="))
 	return string(bytes.TrimSpace(version)), err
