@@ -118,7 +118,7 @@ func (k keeping) named(service, name, value string) string {
 
 // within finds secrets inside a URL, a connection string, JSON or a shell command.
 func (k keeping) within(service, name, text string) string {
-	if isPlace(text) && !strings.ContainsAny(text, "= ") || exists(text) {
+	if filepath.IsAbs(text) && !strings.ContainsAny(text, "= ") || exists(text) {
 		return text
 	}
 	text = replace(urlPassword, text, func(m []string) string { return m[1] + k.named(service, "password", m[2]) + m[3] })
