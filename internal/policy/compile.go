@@ -49,7 +49,8 @@ type compiler struct {
 	matched    map[string][]*entry
 	buckets    map[bucketKey]*bucket
 	conditions map[string]*condition.Condition
-	known      map[string]map[string]int // how many accounts go by each name of each kind
+	selections map[string]*selection
+	known      map[string]map[string]bool // the names of each kind that accounts go by
 }
 
 type bucketKey struct {
@@ -106,6 +107,7 @@ func newCompiler(w World) *compiler {
 		matched:    map[string][]*entry{},
 		buckets:    map[bucketKey]*bucket{},
 		conditions: map[string]*condition.Condition{},
+		selections: map[string]*selection{},
 		known:      knownNames(w.Accounts),
 	}
 	if c.Line == nil {

@@ -2,31 +2,31 @@ package policy
 
 import (
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/postern/postern/internal/policy/condition"
 	"github.com/postern/postern/internal/resource"
-	"github.com/postern/postern/internal/schema"
 	"github.com/postern/postern/internal/spelling"
 )
 
 // A rule that can never hold is an error if it restricts, since its author
 // believes in a protection that is not there, and a warning if it allows.
 
-func knownNames(accounts []*Account) map[string]map[string]int {
-	known := map[string]map[string]int{"account": {}, "group": {}, "role": {}, "via": {}, "attribute": {}}
+func knownNames(accounts []*Account) map[string]map[string]bool {
+	known := map[string]map[string]bool{"account": {}, "group": {}, "role": {}, "via": {}, "attribute": {}}
 	for _, surface := range Surfaces {
-		known["via"][surface]++
+		known["via"][surface] = true
 	}
 	for _, a := range accounts {
 		(&Caller{Account: a}).names(func(kind, name string) bool {
-			known[kind][name]++
+			known[kind][name] = true
 			return true
 		})
 		for name := range a.Attributes {
-			known["attribute"][name]++
+			known["attribute"][name] = true
 		}
 	}
 	return known
@@ -41,7 +41,7 @@ func (c *compiler) subjects(texts, kinds []string, at Key, restricts bool) {
 			c.fail(at.At(i), fmt.Sprintf("%q cannot be used here", text), "Write KIND:NAME, where KIND is "+spelling.Or(kinds)+".")
 		case strings.TrimSpace(s.pattern) != s.pattern:
 			c.fail(at.At(i), fmt.Sprintf("%q has a space around the name", text), "Remove it.")
-		case !checked || known[s.pattern] > 0 || c.OpenAccounts && s.kind != "via":
+		case !checked || known[s.pattern] || c.OpenAccounts && s.kind != "via":
 		default:
 			names := slices.Sorted(maps.Keys(known))
 			if !slices.ContainsFunc(names, func(name string) bool { return resource.Glob(s.pattern, name) }) {
@@ -81,7 +81,8 @@ func (c *compiler) alive(r *rule, at Key, restricts bool) {
 	if !matched && (r.match.Checkpoints != nil || len(c.entries) == 0) {
 		return
 	}
-	if !some(c.selected(r), func(*entry) bool { return true }) {
+	selected := c.selection(r)
+	if selected.templates == nil {
 		if r.match.Checkpoints != nil && !strings.Contains(strings.Join(r.match.Checkpoints, ""), "*") {
 			c.report(restricts, at, "none of the rule's checkpoints has the effect and risk that it names", "Compare them with postern.lock.")
 		}
@@ -89,63 +90,63 @@ func (c *compiler) alive(r *rule, at Key, restricts bool) {
 	}
 
 	for i, s := range r.selectors {
-		if !some(c.selected(r), func(e *entry) bool {
-			return slices.ContainsFunc(e.outlines, func(o outline) bool { return o.meets(s, restricts, e.Writes()) })
-		}) {
+		if !slices.ContainsFunc(selected.templates, func(t template) bool { return t.meets(s, restricts, t.writes) }) {
 			c.report(restricts, at.At("resources", i), fmt.Sprintf("no checkpoint of this rule has a resource that %q could match", r.match.Resources[i]),
-				"Their resources look like "+c.templates(r)+". Correct the selector, or set resource: on the checkpoint and pin it again.")
+				"Their resources look like "+selected.examples()+". Correct the selector, or set resource: on the checkpoint and pin it again.")
 		}
 	}
 	if r.when != nil {
-		c.faults(r.when.Check(func(yield func(string, schema.Shape) bool) {
-			for e := range c.selected(r) {
-				shape, _ := e.Shape() // a schema that cannot be used says nothing here, and refuses every call
-				if !yield(e.ID(), shape) {
-					return
-				}
-			}
-		}), at.At("when"))
+		c.faults(selected.schemas.Check(r.when), at.At("when"))
 	}
 }
 
 func (c *compiler) attribute(name string, at Key) {
-	if known := c.known["attribute"]; name != "id" && known[name] == 0 && !c.OpenAccounts {
+	if known := c.known["attribute"]; name != "id" && !known[name] && !c.OpenAccounts {
 		c.fail(at, fmt.Sprintf("no account has the attribute %q", name),
 			spelling.Suggest(name, append(slices.Sorted(maps.Keys(known)), "id", "groups", "roles"), "Add it under the account's attributes."))
 	}
 }
 
-// selected gives the checkpoints that a rule concerns, some perhaps twice.
-func (c *compiler) selected(r *rule) iter.Seq[*entry] {
-	return func(yield func(*entry) bool) {
-		for _, pattern := range r.patterns() {
-			for _, e := range c.matching(pattern) {
-				if !e.Retired && r.classifies(e.Checkpoint) && !yield(e) {
-					return
+// selection is the checkpoints that a rule concerns. Rules that select alike
+// share one, so that checking does not grow with rules times checkpoints.
+type selection struct {
+	templates []template // distinct
+	schemas   condition.Schemas
+}
+
+type template struct {
+	outline
+	writes bool
+}
+
+func (c *compiler) selection(r *rule) *selection {
+	key := fmt.Sprintf("%q %q %q", r.match.Checkpoints, r.match.Effect, r.match.Risk)
+	if s := c.selections[key]; s != nil {
+		return s
+	}
+	s, seen := new(selection), map[string]bool{}
+	for _, pattern := range r.patterns() {
+		for _, e := range c.matching(pattern) {
+			if e.Retired || !r.classifies(e.Checkpoint) {
+				continue
+			}
+			s.schemas.Add(e.ID(), e.Shape)
+			for _, o := range e.outlines {
+				if name := string(e.Effect) + " " + o.text; !seen[name] {
+					seen[name] = true
+					s.templates = append(s.templates, template{o, e.Writes()})
 				}
 			}
 		}
 	}
+	c.selections[key] = s
+	return s
 }
 
-// templates quotes a few of the resource templates of a rule's checkpoints.
-func (c *compiler) templates(r *rule) string {
-	var examples []string
-	for e := range c.selected(r) {
-		if example := fmt.Sprintf("%q", strings.Join(e.outlines[0].segments, "/")); !slices.Contains(examples, example) {
-			if examples = append(examples, example); len(examples) == 3 {
-				break
-			}
-		}
+func (s *selection) examples() string {
+	var texts []string
+	for _, t := range s.templates[:min(len(s.templates), 4)] {
+		texts = append(texts, strconv.Quote(t.text))
 	}
-	return spelling.Or(examples)
-}
-
-func some[T any](values iter.Seq[T], holds func(T) bool) bool {
-	for v := range values {
-		if holds(v) {
-			return true
-		}
-	}
-	return false
+	return spelling.Or(sorted(texts))
 }

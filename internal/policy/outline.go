@@ -11,6 +11,7 @@ import (
 // outline is what is known of a template's resources before any input is. It
 // serves listing and the search for dead rules, and never allows a call.
 type outline struct {
+	text     string
 	segments []string
 	root     string // the segments before the first that depends on input
 	fixed    bool   // no segment depends on input
@@ -28,7 +29,7 @@ func outlinesOf(c *catalog.Checkpoint) []outline {
 		if n < 0 {
 			n = len(segments)
 		}
-		outlines[i] = outline{segments, strings.Join(segments[:n], "/"), n == len(segments)}
+		outlines[i] = outline{template, segments, strings.Join(segments[:n], "/"), n == len(segments)}
 	}
 	return outlines
 }

@@ -2,25 +2,42 @@ package condition
 
 import (
 	"fmt"
-	"iter"
 	"slices"
-
-	"cel.dev/cel-go/common/types"
-	"cel.dev/cel-go/common/types/ref"
 
 	"github.com/postern/postern/internal/schema"
 	"github.com/postern/postern/internal/spelling"
 )
 
-// Check compares the condition's use of input with the schemas of the
-// checkpoints that its rule concerns. What fits none of them is an error.
-func (c *Condition) Check(schemas iter.Seq2[string, schema.Shape]) []Fault {
+// Schemas are the input schemas of the checkpoints that a rule concerns.
+type Schemas struct {
+	ids     []string
+	shapes  []func() (schema.Shape, error)
+	checked map[string]Fault // by kind of use, since many conditions differ only in their numbers
+}
+
+// Add includes a checkpoint. Its schema is compiled only if a condition needs it.
+func (s *Schemas) Add(id string, shape func() (schema.Shape, error)) {
+	s.ids, s.shapes = append(s.ids, id), append(s.shapes, shape)
+}
+
+// Check compares a condition's use of input with the schemas. What fits none of them is an error.
+func (s *Schemas) Check(c *Condition) []Fault {
+	if s.checked == nil {
+		s.checked = map[string]Fault{}
+	}
 	var faults []Fault
 	for _, u := range c.uses {
 		if u.path[0] != "input" {
 			continue
 		}
-		if f := c.checkUse(u, schemas); f.Message != "" && !slices.Contains(faults, f) {
+		guarded := u.against != nil || slices.ContainsFunc(c.uses, func(o use) bool { return o.tested && slices.Equal(o.path, u.path) })
+		key := fmt.Sprintf("%q %q %t", u.path, u.against, guarded)
+		f, ok := s.checked[key]
+		if !ok {
+			f = s.checkUse(u, guarded)
+			s.checked[key] = f
+		}
+		if f.Message != "" && !slices.Contains(faults, f) {
 			faults = append(faults, f)
 		}
 	}
@@ -30,11 +47,11 @@ func (c *Condition) Check(schemas iter.Seq2[string, schema.Shape]) []Fault {
 	return faults
 }
 
-func (c *Condition) checkUse(u use, schemas iter.Seq2[string, schema.Shape]) Fault {
-	guarded := u.against != nil || slices.ContainsFunc(c.uses, func(o use) bool { return o.tested && slices.Equal(o.path, u.path) })
+func (s *Schemas) checkUse(u use, guarded bool) Fault {
 	var wrong, risky Fault
 	fits := false
-	for id, shape := range schemas {
+	for i, id := range s.ids {
+		shape, _ := s.shapes[i]() // one that cannot be used says nothing here, and refuses every call
 		f := find(shape, u.path)
 		if risky.Message == "" && !guarded && (f.missing > 0 || f.optional) {
 			risky = Fault{
@@ -90,8 +107,8 @@ func (u use) misfit(id string, f finding) Fault {
 		return Fault{Message: fmt.Sprintf("the condition reads %s, which is not an argument of %s", use{path: u.path[:f.missing+1]}, id), Remedy: remedy}
 	}
 	kinds := f.shape.Types()
-	for _, literal := range u.against {
-		if kind := kindOf(literal); kind != "" && kinds != nil && !slices.Contains(kinds, kind) && (kind != "number" || !slices.Contains(kinds, "integer")) {
+	for _, kind := range u.against {
+		if kinds != nil && !slices.Contains(kinds, kind) && (kind != "number" || !slices.Contains(kinds, "integer")) {
 			return Fault{
 				Message: fmt.Sprintf("the condition compares %s with a %s, but in %s its type is %s", u, kind, id, spelling.Or(kinds)),
 				Remedy:  "Compare like with like. double() reads a number from a string.",
@@ -99,16 +116,4 @@ func (u use) misfit(id string, f finding) Fault {
 		}
 	}
 	return Fault{}
-}
-
-func kindOf(literal ref.Val) string {
-	switch literal.(type) {
-	case types.String:
-		return "string"
-	case types.Int, types.Uint, types.Double:
-		return "number"
-	case types.Bool:
-		return "boolean"
-	}
-	return ""
 }

@@ -2,7 +2,6 @@ package condition
 
 import (
 	"fmt"
-	"maps"
 	"math/big"
 	"strings"
 	"testing"
@@ -127,6 +126,8 @@ func TestFaults(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	var schemas Schemas
+	schemas.Add("shop/refund", func() (schema.Shape, error) { return compiled.Shape(), nil })
 	for when, want := range map[string]string{
 		`input.amount > 1 && input.id == 7 && input.items.all(i, i.price < 5)`: "",
 		`has(input.note) && input.note == "x"`:                                 "",
@@ -154,7 +155,7 @@ func TestFaults(t *testing.T) {
 	} {
 		c, faults := Compile(when)
 		if c != nil {
-			faults = c.Check(maps.All(map[string]schema.Shape{"shop/refund": compiled.Shape()}))
+			faults = schemas.Check(c)
 		}
 		if got := fmt.Sprint(faults); (want == "") != (faults == nil) || !strings.Contains(got, want) {
 			t.Errorf("%.60s: got %s, want %q", when, got, want)

@@ -29,8 +29,8 @@ const element = "[]"
 // use is one reading of a value inside a variable, such as input.items[].price.
 type use struct {
 	path    []string
-	tested  bool      // by has(), ?. or `in`, so the value may be absent
-	against []ref.Val // literals that it is compared with
+	tested  bool     // by has(), ?. or `in`, so the value may be absent
+	against []string // the JSON types of the literals that it is compared with
 }
 
 func (u use) String() string {
@@ -163,11 +163,23 @@ func (s *survey) call(call ast.CallExpr, bound bindings) []string {
 func (s *survey) compare(path []string, with ...ast.Expr) {
 	u := use{path: path}
 	for _, e := range with {
-		if e.Kind() == ast.LiteralKind {
-			u.against = append(u.against, e.AsLiteral())
+		if kind := kindOf(e.AsLiteral()); kind != "" && !slices.Contains(u.against, kind) {
+			u.against = append(u.against, kind)
 		}
 	}
 	if len(path) > 1 && u.against != nil {
 		s.uses = append(s.uses, u)
 	}
+}
+
+func kindOf(literal ref.Val) string {
+	switch literal.(type) {
+	case types.String:
+		return "string"
+	case types.Int, types.Uint, types.Double:
+		return "number"
+	case types.Bool:
+		return "boolean"
+	}
+	return ""
 }
