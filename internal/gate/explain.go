@@ -1,0 +1,110 @@
+package gate
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/payload"
+	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/spelling"
+)
+
+// Supposed is a call that an operator asks about. Nothing is sent or recorded.
+type Supposed struct {
+	Account, Agent, Declared, Device, Surface string
+
+	Scope      policy.Scope
+	Checkpoint string // shop/refund, shop/refund@3 or the tool's name
+	Input      []byte // with real values in place of aliases
+	Labels     []string
+	At         time.Time
+}
+
+// Explained is what the policy says of a supposed call.
+type Explained struct {
+	Checkpoint string   `json:"checkpoint"`
+	Resources  []string `json:"resources"`
+	policy.Explanation
+}
+
+// pathOf gives the hops by which a call reaches the gate.
+func pathOf(agent, surface string) []string { return []string{"agent:" + agent, surface} }
+
+// Explain prepares and decides a call as the gate would. It leaves out what
+// changes from moment to moment: pauses, drift, and how much of a limit is used.
+func Explain(revision *config.Revision, protected []string, s Supposed) (*Explained, error) {
+	req, err := s.request(revision)
+	if err != nil {
+		return nil, err
+	}
+	req.Protected = protected
+	var invalid error
+	if revision.Services[req.Checkpoint.Service] != nil {
+		req.Input, invalid = Prepare(revision, &req.Caller, req.Checkpoint, s.Input)
+	}
+	e := &Explained{Checkpoint: req.Checkpoint.Ref(), Explanation: revision.Policy.Explain(req)}
+	switch limit := revision.Limits.Input; {
+	case e.Decision.Hidden:
+	case len(s.Input) > limit:
+		e.Decision = policy.Decision{Reason: string(TooLarge), Message: fmt.Sprintf("The input is larger than %d bytes.", limit)}
+	case invalid != nil:
+		e.Decision = policy.Decision{Reason: string(InvalidInput), Message: invalid.Error() + "."}
+	}
+	if req.Input != nil {
+		for _, r := range req.Input.Resources {
+			if r.Subtree {
+				r.ID += "/**"
+			}
+			e.Resources = append(e.Resources, r.ID)
+		}
+	}
+	return e, nil
+}
+
+func (s Supposed) request(revision *config.Revision) (*policy.Request, error) {
+	pins := revision.Catalog
+	req := &policy.Request{
+		Caller: policy.Caller{
+			Account: revision.Account(s.Account), Agent: s.Agent, Declared: s.Declared, Device: s.Device,
+			Surface: s.Surface, Path: pathOf(s.Agent, s.Surface),
+		},
+		Checkpoint: cmp.Or(pins.ByRef(s.Checkpoint), pins.ByID(s.Checkpoint), pins.ByTool(s.Checkpoint)),
+		Labels:     s.Labels, Now: s.At,
+	}
+	var known []string
+	switch {
+	case !slices.Contains(policy.Surfaces, s.Surface):
+		return nil, fmt.Errorf("there is no surface %q. %s", s.Surface, spelling.Choose(s.Surface, policy.Surfaces))
+	case req.Account == nil:
+		for name := range revision.Accounts {
+			known = append(known, name)
+		}
+		return nil, fmt.Errorf("there is no account %q. %s", s.Account, spelling.Suggest(s.Account, known, "Name one from the accounts of postern.yaml."))
+	case req.Checkpoint == nil:
+		for _, c := range pins.All() {
+			known = append(known, c.ID())
+		}
+		return nil, fmt.Errorf("%q is not pinned. %s", s.Checkpoint, spelling.Suggest(s.Checkpoint, known, "Write SERVICE/NAME, or run `postern pin` and `postern apply` if it is new."))
+	}
+	var err error
+	req.Scope, err = policy.CompileScope(s.Scope)
+	return req, err
+}
+
+// String gives the explanation as text that is safe for a terminal.
+func (e *Explained) String() string {
+	var b strings.Builder
+	listed := "not listed"
+	if e.Listed {
+		listed = "listed"
+	}
+	b.WriteString(payload.Visible(e.Checkpoint) + " (" + listed + ")\n")
+	for i, r := range e.Resources {
+		fmt.Fprintf(&b, "  resource %d: %s\n", i+1, payload.Visible(r))
+	}
+	return b.String() + "\n" + e.Explanation.String()
+}
