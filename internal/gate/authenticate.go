@@ -72,7 +72,7 @@ func (g *Gate) authenticate(ctx context.Context, r *request) error {
 	r.agent = a
 	r.caller = policy.Caller{
 		Account: a.account, Agent: a.Agent, Declared: r.Declared, Surface: r.Surface, Scope: a.scope,
-		Path: []string{"agent:" + a.Agent, r.Surface},
+		Path: pathOf(a.Agent, r.Surface),
 	}
 	return nil
 }

@@ -80,7 +80,7 @@ func (g *Gate) prepare(ctx context.Context, r *request) error {
 // Prepare turns a caller's input into what is decided on and sent.
 func Prepare(revision *config.Revision, caller *policy.Caller, checkpoint *catalog.Checkpoint, input []byte) (*catalog.Input, error) {
 	service := revision.Services[checkpoint.Service]
-	with := catalog.Context{Fill: caller.Account.Attribute, Base: service.Base}
+	with := catalog.Context{Fill: caller.Attribute, Base: service.Base}
 	if service.MCP != nil && service.MCP.Command != "" {
 		with.Resolve = symlink.Resolve
 	}

@@ -110,6 +110,7 @@ func (c *compiler) attribute(name string, at Key) {
 // selection is the checkpoints that a rule concerns. Rules that select alike
 // share one, so that checking does not grow with rules times checkpoints.
 type selection struct {
+	entries   []*entry
 	templates []template // distinct
 	schemas   condition.Schemas
 }
@@ -130,6 +131,7 @@ func (c *compiler) selection(r *rule) *selection {
 			if e.Retired || !r.classifies(e.Checkpoint) {
 				continue
 			}
+			s.entries = append(s.entries, e)
 			s.schemas.Add(e.ID(), e.Shape)
 			for _, o := range e.outlines {
 				if name := string(e.Effect) + " " + o.text; !seen[name] {

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/postern/postern/internal/catalog"
@@ -25,7 +26,7 @@ func (c *compiler) tightening(r *rule, fields disclosure.Fields, at Key) {
 	}
 	for _, name := range r.output.Names() {
 		c.policy.withheld[name] = true
-		if some(c.selected(r), func(*entry) bool { return true }) && !some(c.selected(r), func(e *entry) bool { return e.MayReturn(name) }) {
+		if entries := c.selection(r).entries; entries != nil && !slices.ContainsFunc(entries, func(e *entry) bool { return e.MayReturn(name) }) {
 			c.fail(at.At(name), fmt.Sprintf("no checkpoint of this rule returns a field named %q", name),
 				"Compare it with their output settings, and the output schemas in postern.lock.")
 		}
