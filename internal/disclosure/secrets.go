@@ -86,12 +86,21 @@ func distinctive(text []byte) bool {
 	return slices.ContainsFunc(text[1:], func(c byte) bool { return c-'a' >= 26 && c != '_' })
 }
 
+// folding drops ASCII case, and reads a plus sign as the space that it is in a query.
+var folding = func() (table [256]byte) {
+	for c := range table {
+		if table[c] = byte(c); table[c]-'A' < 26 {
+			table[c] |= 0x20
+		}
+	}
+	table['+'] = ' '
+	return table
+}()
+
 func (s *secrets) fold(text []byte) []byte {
 	s.folded = append(s.folded[:0], text...)
 	for i, c := range s.folded {
-		if c-'A' < 26 {
-			s.folded[i] = c | 0x20
-		}
+		s.folded[i] = folding[c]
 	}
 	return s.folded
 }
