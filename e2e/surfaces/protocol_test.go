@@ -94,7 +94,7 @@ func TestBatches(t *testing.T) {
 }
 
 func TestOnlyItsOwnClientCancelsACall(t *testing.T) {
-	poke := make(chan struct{})
+	poke := make(chan struct{}, 1)
 	g, a, target := shop(t, "", kit.Read("hang", "").With(func(c *kit.Call) string {
 		select {
 		case <-poke:
