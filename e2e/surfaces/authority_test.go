@@ -85,8 +85,8 @@ layers:
 
 func explainAllows(t *testing.T, g *kit.Gateway, checkpoint, via, input string) bool {
 	t.Helper()
-	out := g.Run("explain", checkpoint, "--account", "me", "--agent", "coder", "--via", via, "--input", input, "--json")
-	verdict := kit.Get(out.Stdout, "allowed")
+	out := g.Run("explain", checkpoint, input, "--account", "me", "--agent", "coder", "--via", via, "--json")
+	verdict := kit.Get(out.Stdout, "decision", "allowed")
 	if verdict == "" {
 		t.Fatalf("no verdict in: %s", out.Text())
 	}

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/netip"
 	"net/url"
 	"os"
 	"strings"
 
+	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/mcpwire"
 )
 
@@ -32,18 +32,13 @@ func (o Options) endpoint() (string, error) {
 		return "", errors.New("the URL must start with http:// or https://, as in " + DefaultURL)
 	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
 		return "", errors.New("the URL must hold no credentials or query; give the token in POSTERN_TOKEN or with --token-file")
-	case u.Scheme == "http" && !isLoopback(u.Hostname()):
+	case u.Scheme == "http" && !config.IsLoopback(u.Hostname()):
 		return "", fmt.Errorf("plain HTTP to %s would send the token unencrypted; use https://", u.Hostname())
 	}
 	if u.Path == "" || u.Path == "/" {
 		u.Path = "/mcp"
 	}
 	return u.String(), nil
-}
-
-func isLoopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
 }
 
 func (o Options) token() (string, error) {
