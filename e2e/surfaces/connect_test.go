@@ -69,7 +69,12 @@ func TestConnectOutlivesPostern(t *testing.T) {
 		return strings.Contains(down, "did not run") && strings.Contains(down, "postern serve")
 	})
 
+	older := startPipe(t, g, a.Token)
+	older.send(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
+	kit.Contains(t, older.ask(getCall), "did not run")
+
 	g.Start()
+	equal(t, next(t, older.out), `{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`)
 	kit.Contains(t, next(t, p.out), "notifications/tools/list_changed", `subscriptionId":1`)
 	equal(t, kit.Raw(p.ask(getCall), "result"), kit.Structured(`{}`))
 	target.WantCalls(2)

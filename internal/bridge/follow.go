@@ -22,35 +22,31 @@ const (
 // nothing, so it can be repeated. A change may have been missed while it was
 // down, so the client is then told of one.
 func (b *bridge) follow(ctx context.Context, listen *message) {
-	var missed []byte // what to send on coming back
-	acknowledged := false
+	var acknowledged, again bool
 	for wait := firstWait; ; wait = min(2*wait, longestWait) {
 		began := time.Now()
 		f := b.exchange(ctx, listen, func() {
 			b.forget()
-			if missed != nil {
-				b.write(missed)
-			}
-			if listen == nil {
-				missed = mcpwire.AppendRequest(nil, nil, toolsChanged, nil)
+			if again && listen == nil {
+				b.write(mcpwire.AppendRequest(nil, nil, toolsChanged, nil))
 			}
 		}, func(message []byte) {
 			switch method, _ := payload.String(payload.Get(message, "method")); method {
 			case "": // Postern's goodbye, which is not the subscription's end
 			case "notifications/subscriptions/acknowledged":
-				if acknowledged {
-					return
+				if !acknowledged {
+					b.write(message)
 				}
 				acknowledged = true
-				if params := payload.Get(message, "params"); string(payload.Get(params, "notifications", "toolsListChanged")) == "true" {
-					missed = mcpwire.AppendRequest(nil, nil, toolsChanged, payload.Delete(params, "notifications"))
+				if params := payload.Get(message, "params"); again && string(payload.Get(params, "notifications", "toolsListChanged")) == "true" {
+					b.write(mcpwire.AppendRequest(nil, nil, toolsChanged, payload.Delete(params, "notifications")))
 				}
-				b.write(message)
 			default:
 				b.forget()
 				b.write(message)
 			}
 		})
+		again = true
 		if time.Since(began) > longestWait {
 			wait = firstWait
 		}
