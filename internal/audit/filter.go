@@ -37,6 +37,7 @@ type query struct {
 	facets                  facets
 	ref, command, trace     string
 	resources               []string // the spellings of one resource, of which any may match
+	resourceTerms           [][]term // of each spelling
 	subject, escapedSubject string
 	since, until            int64
 	terms                   []term
@@ -53,7 +54,9 @@ func (f *Filter) compile(ring *keyring.Ring) *query {
 	q.facets = facets{text(string(f.Kind)), text(f.Action), text(f.Outcome), text(f.Account), text(f.Agent), id}
 	if f.Resource != "" {
 		for _, spelling := range spellings(ring, subtree(f.Resource)) {
-			q.resources = append(q.resources, string(appendText(nil, spelling, maxLongText)))
+			spelling = string(appendText(nil, spelling, maxLongText))
+			q.resources = append(q.resources, spelling)
+			q.resourceTerms = append(q.resourceTerms, appendResourceTerms(nil, spelling, q.facets.callers()))
 		}
 	}
 	q.terms = q.facets.appendTerms(nil)
@@ -87,7 +90,7 @@ func within(resource, root string) bool {
 // skips reports whether a block is sure to hold no match. The last block has no summary yet.
 func (q *query) skips(s *summary) bool {
 	return s != nil && (s.latest < q.since || s.earliest >= q.until || !s.terms.mayHold(q.terms) ||
-		q.resources != nil && !slices.ContainsFunc(q.resources, func(r string) bool { return s.terms.mayHold(appendResourceTerms(nil, r)) }))
+		q.resources != nil && !slices.ContainsFunc(q.resourceTerms, s.terms.mayHold))
 }
 
 func (q *query) matches(ln *line) bool {

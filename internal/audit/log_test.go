@@ -254,7 +254,7 @@ func TestFormatIsFrozen(t *testing.T) {
 	text := string(encode(nil, sample(0), 1))
 	s := newSummarizer()
 	s.add([]line{splitLine(0, "tag|"+strings.Replace(strings.TrimSuffix(text, "\n"), "|", "|salt|", 1))})
-	if got := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, text, s.summary(0, nil)))); got != "f56d8a1626b0b12d59eec39905233c9d10cbabf511f0c1a9ebe818fc03d9d19c" {
+	if got := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, text, s.summary(0, nil)))); got != "82556540ad0541f47dcc4e2e29eaa53cf6188f6c4ed479083937d1ad13a3438c" {
 		t.Fatalf("the format changed: %s", got)
 	}
 }

@@ -29,6 +29,7 @@ const (
 	termResource
 
 	maxTermDepth = 16 // a deeper resource is found by its ancestor at this depth
+	maxPairDepth = 3
 )
 
 type facets [facetCount]string
@@ -61,15 +62,29 @@ func (v *view) facets() facets {
 	return facets{v.public[fieldKind], v.public[fieldAction], v.public[fieldOutcome], v.account, v.agent, id}
 }
 
-// appendResourceTerms appends a term for the resource and each of its ancestors, the deepest last.
-func appendResourceTerms(terms []term, resource string) []term {
+// callers returns the terms that are paired with resources: a broad resource is in every block, so a
+// search for what one agent did to it, or was denied on it, could otherwise skip none.
+func (f *facets) callers() (terms [3]term) {
+	for i, of := range [...]int{termAccount, termAgent, termOutcome} {
+		if f[of] != "" {
+			terms[i] = newTerm(of, f[of])
+		}
+	}
+	return terms
+}
+
+// appendResourceTerms appends a term for the resource and each of its ancestors, and pairs the broadest with callers.
+func appendResourceTerms(terms []term, resource string, callers [3]term) []term {
 	for end, depth := 0, 0; end < len(resource) && depth < maxTermDepth; depth++ {
 		if slash := strings.IndexByte(resource[end+1:], '/'); slash < 0 {
 			end = len(resource)
 		} else {
 			end += 1 + slash
 		}
-		terms = append(terms, newTerm(termResource, resource[:end]))
+		t := newTerm(termResource, resource[:end])
+		if terms = append(terms, t); depth < maxPairDepth {
+			terms = append(terms, t+callers[0], t+callers[1], t+callers[2])
+		}
 	}
 	return terms
 }
@@ -78,7 +93,7 @@ func appendResourceTerms(terms []term, resource string) []term {
 type termSet struct {
 	terms   []term
 	full    bloom // takes over once there are too many terms to size a filter by
-	recent  [4096]term
+	recent  [8192]term
 	facets  [64]facets // lately seen
 	scratch []term
 }
@@ -87,12 +102,13 @@ func (s *termSet) add(v *view) {
 	terms := append(s.scratch[:0], newTerm(termRef, v.public[fieldCheckpoint]),
 		newTerm(termCommand, v.public[fieldCommand]), newTerm(termTrace, v.public[fieldTrace]))
 	f := v.facets()
-	slot := terms[0] ^ newTerm(termAgent, v.agent) ^ newTerm(termAccount, v.account) ^ newTerm(termOutcome, f[termOutcome])
+	callers := f.callers()
+	slot := terms[0] + callers[0] + callers[1] + callers[2]
 	if seen := &s.facets[slot%term(len(s.facets))]; *seen != f {
 		*seen, terms = f, f.appendTerms(terms)
 	}
 	for f := fields(v.resources); f != ""; {
-		terms = appendResourceTerms(terms, f.next(','))
+		terms = appendResourceTerms(terms, f.next(','), callers)
 	}
 	for _, t := range terms {
 		if seen := &s.recent[t%term(len(s.recent))]; *seen != t {
