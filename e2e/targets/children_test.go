@@ -5,8 +5,6 @@ package targets
 import (
 	"context"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -33,11 +31,12 @@ func TestChildrenLeaked(t *testing.T) {
 			if err := syscall.Mkfifo(fifo, 0o600); err != nil {
 				t.Fatal(err)
 			}
-			alive, err := os.OpenFile(fifo, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+			pipe, err := syscall.Open(fifo, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
 			if err != nil {
 				t.Fatal(err)
 			}
-			defer alive.Close()
+			defer func() { _ = syscall.Close(pipe) }()
+			noneLeft := func() bool { n, err := syscall.Read(pipe, make([]byte, 1)); return n == 0 && err == nil }
 			shop := kit.NewTarget(t, get.With(func(c *kit.Call) string { <-c.Context.Done(); return kit.Hangup }))
 			// The shell and its grandchild ignore both the end of their input and SIGTERM.
 			script := `exec 9>` + fifo + `; trap "" TERM; sh -c "sleep 300; :" & "$0" "$1"; wait`
@@ -55,21 +54,11 @@ func TestChildrenLeaked(t *testing.T) {
 			callers.Wait()
 			kit.Eventually(t, "ten cancellations arrive", func() bool { return len(shop.Received("notifications/cancelled")) == 10 })
 
-			ended := make(chan struct{})
-			go func() {
-				_ = syscall.SetNonblock(int(alive.Fd()), false)
-				_, _ = io.Copy(io.Discard, alive)
-				close(ended)
-			}()
+			if noneLeft() {
+				t.Fatal("the service does not hold the pipe")
+			}
 			end(g)
-			kit.Eventually(t, "no process is left", func() bool {
-				select {
-				case <-ended:
-					return true
-				default:
-					return false
-				}
-			})
+			kit.Eventually(t, "no process is left", noneLeft)
 		})
 	}
 }

@@ -133,7 +133,7 @@ func (t *Target) connectHTTP(ctx context.Context) (link, error) {
 func patient(ctx context.Context, l link, d time.Duration) (context.Context, context.CancelFunc) {
 	s, ok := l.(*stdio)
 	if !ok {
-		return context.WithTimeout(ctx, d)
+		return context.WithTimeout(ctx, 4*d) // silence over HTTP is more often a cold start
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
