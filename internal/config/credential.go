@@ -1,7 +1,9 @@
 package config
 
 import (
+	"crypto/rand"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -19,13 +21,21 @@ var (
 	aboutPlace     = regexp.MustCompile(`(?i)(url|uri|file|path|dir|endpoint)$|tokens$`)
 	authScheme     = regexp.MustCompile(`(?i)^(bearer|basic|token) +`)
 	urlUser        = regexp.MustCompile(`://(?:[^/:@\s]*:)?([^/\s]+)@`)
+	afterHost      = regexp.MustCompile(`^https://[^/]*/(.+)`)
 	namedValue     = regexp.MustCompile(`([\w-]+)"?(?:=|: ?| )"?((?i:bearer |basic )?[^\s&;",]+)`)
 
-	// formats knows credentials by their form, whatever they are called.
-	formats = sync.OnceValue(func() *disclosure.Scrubber { return disclosure.NewScrubber(make([]byte, 32), nil) })
+	// formats knows credentials by their form, whatever they are called. Its key is
+	// random, so that a placeholder cannot be used to test a guess.
+	formats = sync.OnceValue(func() *disclosure.Scrubber { return disclosure.NewScrubber([]byte(rand.Text()), nil) })
 )
 
-// eachValue visits each text that says how a service is reached, with the key or flag that names it.
+// withoutCredentials are the sections that are always shown as written. Any other is searched.
+var withoutCredentials = []string{"accounts", "expose", "entitle", "layers", "limits", "server"}
+
+// secretAddress names a URL whose path is a credential, as a chat service's is.
+const secretAddress = "\x00address"
+
+// eachValue visits each text that might hold a credential, with the key or flag that names it.
 func eachValue(root *yaml.Node, visit func(name string, value *yaml.Node)) {
 	var walk func(name string, n *yaml.Node)
 	walk = func(name string, n *yaml.Node) {
@@ -51,9 +61,18 @@ func eachValue(root *yaml.Node, visit func(name string, value *yaml.Node)) {
 		}
 	}
 	for section, content := range members(root) {
-		for _, service := range members(content) {
-			for key, value := range members(service) {
-				if section.Value == "services" && key.Value != "checkpoints" || section.Value == "webhooks" {
+		if slices.Contains(withoutCredentials, section.Value) {
+			continue
+		}
+		for name, entry := range members(content) {
+			if follow(entry).Kind != yaml.MappingNode {
+				walk(name.Value, entry)
+			}
+			for key, value := range members(entry) {
+				switch {
+				case section.Value == "webhooks" && key.Value == "url":
+					walk(secretAddress, value)
+				case key.Value != "checkpoints":
 					walk(key.Value, value)
 				}
 			}
@@ -74,9 +93,10 @@ func maskCredentials(name, value string, mask func(secret string) string) string
 	if named(name) {
 		return literal(value)
 	}
-	if formats().Text(value) != value {
-		return mask(value)
+	if m := afterHost.FindStringSubmatchIndex(value); name == secretAddress && m != nil {
+		value = value[:m[2]] + literal(value[m[2]:])
 	}
+	value = formats().Text(value)
 	var out strings.Builder
 	if m := urlUser.FindStringSubmatchIndex(value); m != nil {
 		out.WriteString(value[:m[2]] + literal(value[m[2]:m[3]]))

@@ -36,9 +36,11 @@ func TestDiffMasksCredentials(t *testing.T) {
       env: {MY_TOKEN: &t "hush\x36", COPY: *t, NODE_OPTIONS: --require evil.js, KEPT_TOKEN: "${KEPT}", CONFIG: '{"secret": "hush7"}'}
   b:
     mcp: {url: "https://b.example/?a=1&api_key=hush8", headers: {Authorization: Basic hush9, X-Key: hush9}}
+webhooks:
+  chat: {url: "https://chat.example/services/hush11", secret: whsec_hush12}
 `
 	got := Diff(Source{}, Source{Config: []byte(text)})
-	for _, want := range []string{"evil.js", "${KEPT}", "postgres://me:<credential", "--fast", "https://b.example/?a=1&api_key=<credential"} {
+	for _, want := range []string{"evil.js", "${KEPT}", "postgres://me:<credential", "--fast", "https://chat.example/<credential", "https://b.example/?a=1&api_key=<credential"} {
 		if !strings.Contains(got, want) || strings.Contains(got, "hush") {
 			t.Fatalf("want %s and no credential in\n%s", want, got)
 		}
