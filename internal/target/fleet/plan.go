@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/postern/postern/internal/config"
@@ -146,5 +147,13 @@ func workFolder(name string) (string, error) {
 			return dir, nil
 		}
 	}
-	return os.MkdirTemp("", "postern-"+name+"-") // a system account often has no home
+	root, err := temporary()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(root, name)
+	return dir, os.MkdirAll(dir, 0o700)
 }
+
+// temporary stands in for the cache folder, which a system account often lacks.
+var temporary = sync.OnceValues(func() (string, error) { return os.MkdirTemp("", "postern-services-") })
