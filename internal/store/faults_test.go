@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -164,20 +165,28 @@ func TestBusyServerLetsAnotherProcessWrite(t *testing.T) {
 	path := testenv.File(t)
 	server, cli := open(t, path), open(t, path)
 	var done atomic.Bool
-	var wg sync.WaitGroup
-	for range 8 {
-		wg.Go(func() {
-			for !done.Load() {
-				_ = server.Write(t.Context(), func(tx *store.Tx) error { time.Sleep(2 * time.Millisecond); return insert(0)(tx) })
-			}
-		})
+	var batches atomic.Int32
+	var hog func(*store.Tx) error
+	hog = func(*store.Tx) error { // each batch queues the next, so the lock is free only for an instant
+		if batches.Add(1); !done.Load() {
+			go func() { _ = server.Write(t.Context(), hog) }()
+		}
+		time.Sleep(20 * time.Millisecond)
+		return nil
 	}
-	defer wg.Wait()
+	server.Later(hog)
 	defer done.Store(true)
-	for range 10 {
-		before := count(t, cli, 0)
-		eventually(t, "the server has the lock again", func() bool { return count(t, cli, 0) > before })
-		must(t, cli.Write(t.Context(), insert(1)))
+	var waits []int32
+	for range 11 {
+		before := batches.Load()
+		eventually(t, "the server has the lock again", func() bool { return batches.Load() > before })
+		before = batches.Load()
+		var waited int32
+		must(t, cli.Write(t.Context(), func(*store.Tx) error { waited = batches.Load() - before; return nil }))
+		waits = append(waits, waited)
+	}
+	if slices.Sort(waits); waits[len(waits)/2] > 1 {
+		t.Fatalf("writes waited for so many of the server's batches: %v", waits)
 	}
 }
 
