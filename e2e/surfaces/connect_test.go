@@ -94,8 +94,8 @@ func TestConnectTokens(t *testing.T) {
 
 	// Calls that were sent before the input ended are still answered.
 	cmd := g.Command("connect", "--url", g.URL, "--token-file", file)
-	cmd.Stdin = strings.NewReader(getCall)
-	kit.Run(t, cmd).OK("structuredContent")
+	cmd.Stdin = strings.NewReader(`{"jsonrpc":"2.0","id":"asked","result":{}}` + "\n" + getCall)
+	equal(t, kit.Run(t, cmd).OK("structuredContent").Stderr, "")
 
 	g.Run("connect").Fails("POSTERN_TOKEN")
 	g.Run("connect", "--token", a.Token).Fails("unknown flag")

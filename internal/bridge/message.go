@@ -24,6 +24,9 @@ type message struct {
 func newMessage(raw []byte) *message {
 	m := &message{raw: raw, id: mcpwire.FindID(raw)}
 	m.method, _ = payload.String(payload.Get(raw, "method"))
+	if m.method == "" && (payload.From(raw, "result") != nil || payload.From(raw, "error") != nil) {
+		m.id = nil // it answers a request of Postern's, and wants no reply
+	}
 	if version, _ := payload.String(payload.Get(raw, "params", "_meta", mcpwire.MetaProtocolVersion)); mcpwire.IsModern(version) {
 		m.version = version
 	}
