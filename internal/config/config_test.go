@@ -118,6 +118,7 @@ func TestProblems(t *testing.T) {
 		{deny, "require: {approval: {by: [agent:x]}}", `"agent:x" cannot be used here`},
 		{deny, "limit: {calls: 5, per: 60}", "per must be a length of time"},
 		{deny, "limit: {calls: 5}", "a limit needs calls and per"},
+		{deny, "require: {confirm: true, wait: 2d}", "23:34: wait is longer than limits.approval_wait"},
 		{"input.amount >", "input.ammount >", `22:9: the condition reads input.ammount, which is not an argument of shop/refund. Did you mean "amount"?`},
 		{"input.amount > 1000", `""`, "22:15: layers[0].rules[0].when is empty"},
 		{"input.amount > 1000", "!has(input.amount) || true", "quote a value that starts with * !"},

@@ -156,3 +156,20 @@ func BenchmarkDecide(b *testing.B) {
 		}
 	}
 }
+
+func TestNoConditionRewardsADeclaredName(t *testing.T) {
+	const friend = `originator.declared == "friend"`
+	for name, spec := range map[string]Spec{
+		"entitle":      allowing(Match{When: friend}),
+		"only":         allowing(everything, Layer{Name: "l", Only: &[]Match{{When: friend}}}),
+		"negated deny": allowing(everything, Layer{Name: "l", Rules: []Rule{{Match: Match{When: "!(" + friend + ")"}, Deny: "No."}}}),
+		"indirect":     allowing(Match{When: `[originator].exists(o, o["decl" + "ared"] == "friend")`}),
+		"stricter":     allowing(everything, Layer{Name: "l", Rules: []Rule{{Match: Match{When: friend}, Deny: "No."}}}),
+	} {
+		req := call(sample.ByID("shop/put"), `{"a":"x"}`)
+		req.Declared = "friend"
+		if d := compile(t, spec).Decide(req); d.Allowed || d.Reason == ReasonError {
+			t.Errorf("%s: %+v", name, d)
+		}
+	}
+}
