@@ -16,16 +16,16 @@ func keyCommand(app *app) *cobra.Command {
 		Long:  "Replaces the key file with a new key. If the root key is in POSTERN_KEY, give the new one in POSTERN_NEW_KEY.",
 		Args:  cobra.NoArgs,
 		RunE: app.run(func(cmd *cobra.Command, h *home.Home, _ []string) error {
-			file, err := keyring.Rotate(cmd.Context(), h.Store, h.State, func(tx *store.Tx) {
+			retired, err := keyring.Rotate(cmd.Context(), h.Store, h.State, func(tx *store.Tx) {
 				audit.Append(tx, &audit.Record{Kind: audit.Admin, Action: "key.rotate", Outcome: "done", Actor: home.Operator()})
 			})
 			if err != nil {
 				return err
 			}
-			if file == "" {
+			if retired == "" {
 				cmd.PrintErrf("Rotated. Set %s to the new key on every node before it next starts.\n", keyring.Variable)
 			} else {
-				cmd.PrintErrf("Rotated. The new key is in %s.\n", file)
+				cmd.PrintErrf("Rotated. The old key is now %s: move it off this machine.\n", retired)
 			}
 			cmd.PrintErrln("Earlier backups still need the old key. Take a new one now.")
 			return nil

@@ -156,6 +156,9 @@ func TestRootKeyRotation(t *testing.T) {
 		file := filepath.Join(s.Dir, ".postern", "key")
 		old, head := kit.ReadFile(t, file), kit.WriteFile(t, filepath.Join(s.Dir, "head"), s.Must("audit", "head"))
 		s.Run("key", "rotate").OK("Rotated")
+		if retired, _ := filepath.Glob(file + ".retired-*"); len(retired) != 1 || kit.ReadFile(t, retired[0]) != old {
+			t.Errorf("the old key, which earlier backups need, was not kept: %v", retired)
+		}
 		s.refund(s.me, "10", 1).Want(http.StatusOK, "")
 		s.Restart()
 		s.refund(s.me, "42", 5).Want(http.StatusConflict, "duplicate_suspected") // its digest is still the same

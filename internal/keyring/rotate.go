@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/postern/postern/internal/store"
 )
@@ -15,10 +16,11 @@ import (
 const NextVariable = "POSTERN_NEW_KEY"
 
 // Rotate seals the master under a new root key, and calls record in the same transaction. Running nodes are
-// not affected. It returns the key file that now holds the new key, or "" if that came from NextVariable.
+// not affected. Unless the new key came from NextVariable, it replaces the key file and returns the file that now
+// holds the old key, without which earlier backups would be lost.
 //
 // The new key is on disk before the commit, and Open finishes a rotation that crashed after it.
-func Rotate(ctx context.Context, s *store.Store, dir string, record func(*store.Tx)) (file string, err error) {
+func Rotate(ctx context.Context, s *store.Store, dir string, record func(*store.Tx)) (retired string, err error) {
 	root, source, err := rootKey(dir, false)
 	if err != nil {
 		return "", err
@@ -33,8 +35,10 @@ func Rotate(ctx context.Context, s *store.Store, dir string, record func(*store.
 	case text != "":
 		err = fmt.Errorf("%s is set, but the root key is the file %s; unset it to have a new key made there", NextVariable, source)
 	default:
-		file = source
-		next, err = createKey(nextFile)
+		retired = source + ".retired-" + time.Now().UTC().Format("20060102T150405.000000Z")
+		if err = os.Link(source, retired); err == nil {
+			next, err = createKey(nextFile)
+		}
 	}
 	if err != nil {
 		return "", err
@@ -58,11 +62,11 @@ func Rotate(ctx context.Context, s *store.Store, dir string, record func(*store.
 	if err != nil {
 		return "", err
 	}
-	if file != "" {
+	if retired != "" {
 		// A process that started just now may have renamed it already.
-		if err := os.Rename(nextFile, file); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := os.Rename(nextFile, source); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", err
 		}
 	}
-	return file, s.Scrub(ctx)
+	return retired, s.Scrub(ctx)
 }
