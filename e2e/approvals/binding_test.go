@@ -20,6 +20,7 @@ func TestNewVersionInvalidates(t *testing.T) {
 	r.resume(approved).Want(http.StatusNotFound, "unknown_checkpoint")
 	equal(t, me.review(approved).State, evidence.Invalidated)
 	me.cannot(pending, "already invalidated")
+	r.agent.Invoke(refund, `{"order":9}`).Want(http.StatusNotFound, "unknown_checkpoint")
 	r.ask("shop/refund@2", ten)
 	r.shop.WantCalls(0)
 }

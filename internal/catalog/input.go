@@ -59,6 +59,9 @@ func (c *Checkpoint) compile() (k *compiled, err error) {
 	if err := c.checkAliased(k.schema.Shape()); err != nil {
 		return nil, err
 	}
+	if err := c.checkSummary(k.schema.Shape()); err != nil {
+		return nil, err
+	}
 	for _, t := range k.templates {
 		for _, a := range t.Arguments() {
 			k.guarded = append(k.guarded, a.Name)

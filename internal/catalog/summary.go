@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/payload"
+	"github.com/postern/postern/internal/schema"
 )
 
 // summaryValue is how many characters of one argument a summary shows.
@@ -19,7 +20,7 @@ var summaryArgument = regexp.MustCompile(`\{[^{}]+\}`)
 // operator's, and a value that is cut says so. With no template it is empty.
 func (c *Checkpoint) Summarize(input []byte) string {
 	return summaryArgument.ReplaceAllStringFunc(c.Summary, func(name string) string {
-		raw := payload.Get(input, strings.Split(name[1:len(name)-1], ".")...)
+		raw := payload.Get(input, argumentPath(name)...)
 		if raw == nil {
 			return "(not given)"
 		}
@@ -38,10 +39,18 @@ func (c *Checkpoint) Summarize(input []byte) string {
 	})
 }
 
-// SummaryArguments returns the path of each argument that the summary names.
-func (s Settings) SummaryArguments() (paths [][]string) {
-	for _, name := range summaryArgument.FindAllString(s.Summary, -1) {
-		paths = append(paths, strings.Split(name[1:len(name)-1], "."))
+// checkSummary refuses a misspelt argument, which an approver would be told was not given.
+func (c *Checkpoint) checkSummary(top schema.Shape) error {
+	for _, argument := range summaryArgument.FindAllString(c.Summary, -1) {
+		shape := top
+		for _, name := range argumentPath(argument) {
+			if !shape.Declares(name) && !shape.Open() {
+				return fmt.Errorf("the summary names %s, but the checkpoint has no such argument", argument)
+			}
+			shape = shape.Member(name)
+		}
 	}
-	return paths
+	return nil
 }
+
+func argumentPath(braced string) []string { return strings.Split(braced[1:len(braced)-1], ".") }

@@ -58,6 +58,7 @@ type Terms struct {
 	Trace    string             `json:"trace"`
 	Risk     string             `json:"risk"`
 	Summary  string             `json:"summary"` // from the pinned template; holds the agent's text
+	Logged   string             `json:"logged"`  // its first resource, in the form that may be kept in clear
 	Votes    []Vote             `json:"votes"`
 	StepUp   bool               `json:"step_up"`  // the requester's person must authenticate
 	EndedBy  string             `json:"ended_by"` // the account that rejected or revoked it

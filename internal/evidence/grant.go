@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/audit"
+	"github.com/postern/postern/internal/resource"
 	"github.com/postern/postern/internal/store"
 )
 
@@ -102,8 +103,10 @@ func (l *Ledger) issue(tx *store.Tx, a *Approval, standing *Standing, expires ti
 	entry := &audit.Record{Action: "grant.issue", Grant: g.ID, Challenge: a.challenge(), Mode: "single-use"}
 	entry.Detail = map[string]string{"expires": expires.UTC().Format(time.RFC3339)}
 	if standing != nil {
-		entry.Mode, entry.Resources = "time-bound+session-bound", []string{standing.Subtree}
-		entry.Detail["checkpoints"] = strings.Join(standing.Checkpoints, " ")
+		entry.Mode, entry.Detail["checkpoints"] = "time-bound+session-bound", strings.Join(standing.Checkpoints, " ")
+		// A subtree that holds a sensitive value is logged as the start of the resource's own logged form.
+		logged := resource.Ancestry(a.Logged)
+		entry.Resources = []string{logged[min(strings.Count(standing.Subtree, "/"), len(logged)-1)]}
 	}
 	a.record(tx, entry)
 	_, err = tx.Exec(`INSERT INTO grants (id, approval, session, account, standing, state, created, expires, terms) VALUES ($1, $2, $3, $4, $5, 'active', $6, $7, $8)`,

@@ -79,7 +79,8 @@ func (g *Gate) present(tx *store.Tx, r *request) (*evidence.Call, error) {
 	return &evidence.Call{
 		Terms: evidence.Terms{
 			Binding: evidence.Binding{Command: r.command.ID, Checkpoint: r.checkpoint.Ref(), Digest: r.digest, Resources: r.input.Resources, Route: route},
-			Need:    need, Declared: r.Declared, Trace: r.command.Trace, Risk: string(r.checkpoint.Risk), Summary: r.checkpoint.Summarize(r.input.Bytes),
+			Need:    need, Declared: r.Declared, Trace: r.command.Trace, Logged: r.entry.Resources[0],
+			Risk: string(r.checkpoint.Risk), Summary: r.checkpoint.Summarize(r.input.Bytes),
 		},
 		Input: r.input.Bytes, Held: r.command.Status == command.Pending,
 		Deadline: deadline, MaxPending: revision.Limits.PendingApprovals, Accounts: revision.Account,

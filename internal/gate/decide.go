@@ -36,6 +36,9 @@ func (g *Gate) resolve(ctx context.Context, r *request) error {
 	if r.checkpoint == nil || revision.Services[r.checkpoint.Service] == nil {
 		return unknown("not_pinned")
 	}
+	if r.checkpoint.Retired { // or naming the old version would dodge a raised risk
+		return unknown("retired")
+	}
 	if reason, hidden := revision.Policy.Hidden(&r.caller, r.checkpoint); hidden {
 		return unknown(reason)
 	}

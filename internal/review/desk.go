@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/postern/postern/internal/alias"
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/gate"
@@ -30,6 +31,7 @@ type Desk struct {
 	gate     *gate.Gate
 	store    *store.Store
 	evidence *evidence.Ledger
+	aliases  *alias.Book
 }
 
 // New returns the desk of a node. Only the demo may set noPasskey.
@@ -43,7 +45,7 @@ func New(h *home.Home, g *gate.Gate, noPasskey bool) *Desk {
 	}
 	return &Desk{
 		People: passkey.NewParty(h.Passkeys, passkey.Options{Origin: g.ConsoleOrigin, Account: account, NoPasskey: noPasskey}),
-		gate:   g, store: h.Store, evidence: h.Evidence,
+		gate:   g, store: h.Store, evidence: h.Evidence, aliases: alias.New(h.Store, h.Keys),
 	}
 }
 

@@ -2,12 +2,17 @@ package review
 
 import (
 	"context"
+	"slices"
+	"strings"
 
+	"github.com/postern/postern/internal/alias"
 	"github.com/postern/postern/internal/catalog"
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/disclosure"
 	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/passkey"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/resource"
 	"github.com/postern/postern/internal/store"
 )
 
@@ -17,6 +22,7 @@ type Review struct {
 	*evidence.Approval
 	Pinned *catalog.Checkpoint // nil if the lock file no longer has this version
 	Input  []byte              // JSON, byte for byte what is sent
+	Known  []disclosure.Held   // the fields of its records that are for approvers alone, as last read
 	Why    []string            // one sentence for each rule that asked
 	Stages []evidence.Stage    // of the approval by others; Votes says who has answered in each
 	Awaits []string            // the accounts, groups and roles that can act now
@@ -49,8 +55,28 @@ func (d *Desk) Review(ctx context.Context, who *passkey.Person, id string) (*Rev
 	if r.Input, err = d.evidence.Input(ctx, id); err != nil {
 		return nil, err
 	}
+	if r.Known, err = d.known(ctx, a); err != nil {
+		return nil, err
+	}
 	r.Grants, err = d.evidence.GrantsOf(ctx, id)
 	return r, err
+}
+
+func (d *Desk) known(ctx context.Context, a *evidence.Approval) (all []disclosure.Held, err error) {
+	service, _, _ := strings.Cut(a.Checkpoint, "/")
+	var records []string // an order's customer tells as much as the order
+	for _, r := range a.Resources {
+		records = append(records, resource.Ancestry(r.ID)...)
+	}
+	slices.Sort(records)
+	for _, record := range slices.Compact(records) {
+		held, err := d.aliases.ForApprover(ctx, alias.Owner{Account: a.Account, Service: service}, record)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, held...)
+	}
+	return all, nil
 }
 
 // current returns an approval, having first ended it if it can no longer run,
