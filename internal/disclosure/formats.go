@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"regexp"
+	"slices"
 )
 
 const (
@@ -68,7 +69,9 @@ func (r *ruleset) inRun(text []byte, start int, report func(kind string, start, 
 	for i := start; i+minToken <= len(text); i++ {
 		if key := head(text[i:]); i-glued <= maxGlued && r.seen.has(uint64(key)) {
 			if kind, n := match(r.formats[key], text[i:min(len(text), i+maxToken)]); n > 0 {
-				report(kind, i, i+n)
+				if kind != "" {
+					report(kind, i, i+n)
+				}
 				i += n
 				glued = i
 			}
@@ -79,7 +82,7 @@ func (r *ruleset) inRun(text []byte, start int, report func(kind string, start, 
 	}
 }
 
-// match returns the longest credential that text begins with.
+// match returns the longest credential that text begins with. One that is only an example has no kind.
 func match(formats []*format, text []byte) (kind string, length int) {
 	for _, f := range formats {
 		prefix := f.prefixOf(text)
@@ -88,8 +91,11 @@ func match(formats []*format, text []byte) (kind string, length int) {
 		}
 		n := len(f.pattern().Find(text))
 		end := reach(text, n, len(text), alnum)
-		if n < minToken || end <= length || f.bounded && end > n || reach(text, n, maxGlued+1, encoded) > n+maxGlued {
+		if n < minToken || kind != "" && end <= length || f.bounded && end > n || reach(text, n, maxGlued+1, encoded) > n+maxGlued {
 			continue
+		}
+		if kind == "" {
+			length = end
 		}
 		if !madeUp(text[prefix:end]) && (f.examples == nil || !f.examples().Match(text[:end])) {
 			kind, length = f.id, end
@@ -109,7 +115,7 @@ func (f *format) prefixOf(text []byte) int {
 
 var (
 	// What documentation puts in a key's place, and the examples in Stripe's and GitHub's manuals.
-	example = regexp.MustCompile(`(?i)example|xxxxxxxx|12345678|abcdefgh|4eC39HqLyjWDarjtT1zdp7dc|16C7e42F292c6912E7710c838347Ae178B4a`)
+	examples = bytes.Fields([]byte("EXAMPLE XXXXXXXX 12345678 ABCDEFGH 4EC39HQLYJWDARJTT1ZDP7DC 16C7E42F292C6912E7710C838347AE178B4A"))
 	// Names in code, such as lip_sync_animation_controller, can fit a loose format.
 	words = regexp.MustCompile(`^(?:(?:[A-Z]?[a-z]{1,16}|[A-Z]{1,16}|\d)\d{0,3}(?:[_.-]+|$))+$|^[a-z]*(?:[A-Z][a-z]{2,}){2,}\d*$`)
 )
@@ -122,12 +128,15 @@ func madeUp(body []byte) bool {
 	}
 	var entropy float64
 	for _, n := range counts {
-		if p := float64(n) / float64(len(body)); n > 0 {
+		if n > 0 {
+			p := float64(n) / float64(len(body))
 			entropy -= p * math.Log2(p)
 		}
 	}
-	unbroken := reach(body, 0, len(body), alnum) == len(body) && bytes.Equal(body, bytes.ToUpper(body))
-	return entropy < 2.5 || example.Match(body) || !unbroken && words.Match(body)
+	upper := bytes.ToUpper(body)
+	unbroken := reach(body, 0, len(body), alnum) == len(body) && bytes.Equal(body, upper)
+	return entropy < 2.5 || slices.ContainsFunc(examples, func(example []byte) bool { return bytes.Contains(upper, example) }) ||
+		!unbroken && words.Match(body)
 }
 
 var (
@@ -160,7 +169,7 @@ func privateKeys(text []byte, report func(kind string, start, end int)) {
 		}
 		lines := keyLines(body)
 		switch {
-		case len(lines) == 0 || bytes.Contains(body, []byte(`\n`)): // only mentioned, or still escaped
+		case len(lines) == 0 || bytes.Contains(body[:lines[0].start], []byte(`\n`)): // only mentioned, or still escaped
 		case end > 0 && !bytes.ContainsAny(body, `"'`):
 			report("private-key", start, end)
 		default: // code or other text stands between the lines, and is kept

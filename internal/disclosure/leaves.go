@@ -21,8 +21,8 @@ func (l leaf) binary() bool {
 
 // structured reports whether text is a JSON object or array.
 func structured(text []byte) bool {
-	text = bytes.TrimLeft(text, " \t\r\n")
-	return len(text) > 0 && (text[0] == '{' || text[0] == '[') && payload.Check(text) == nil
+	trimmed := bytes.TrimSpace(text)
+	return len(trimmed) > 0 && (trimmed[0] == '{' || trimmed[0] == '[') && payload.Check(text) == nil
 }
 
 // replaceNested is replace for text that may itself be JSON, which stays valid.
@@ -50,14 +50,17 @@ func rewrite(raw []byte, edit func(leaf) ([]byte, bool)) []byte {
 			end = stringEnd(raw, i)
 			text = unquote(raw[i:end])
 		case c == '-' || c-'0' <= 9:
-			end = len(raw) - len(bytes.TrimLeft(raw[i:], "+-.0123456789eE"))
+			end = reach(raw, i, len(raw), token)
 			text = raw[i:end]
 		default:
 			i++
 			continue
 		}
 		i = end
-		isName := bytes.HasPrefix(bytes.TrimLeft(raw[end:], " \t\r\n"), []byte(":"))
+		for i < len(raw) && raw[i] <= ' ' {
+			i++
+		}
+		isName := i < len(raw) && raw[i] == ':'
 		if isName {
 			name = nil
 		}
@@ -77,16 +80,14 @@ func rewrite(raw []byte, edit func(leaf) ([]byte, bool)) []byte {
 
 // stringEnd returns the position after the JSON string that starts at raw[i].
 func stringEnd(raw []byte, i int) int {
-	for i++; ; i++ {
-		n := bytes.IndexByte(raw[i:], '"')
-		if n < 0 {
-			return len(raw)
-		}
-		body := raw[i : i+n]
-		if i += n; (len(body)-len(bytes.TrimRight(body, `\`)))%2 == 0 {
+	for i++; i < len(raw); i++ {
+		if c := raw[i]; c == '"' {
 			return i + 1
+		} else if c == '\\' {
+			i++
 		}
 	}
+	return len(raw)
 }
 
 // unquote returns the text of a JSON string, without a copy if it has no escapes.

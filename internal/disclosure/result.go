@@ -2,7 +2,7 @@ package disclosure
 
 import (
 	"bytes"
-	"errors"
+	"cmp"
 	"slices"
 
 	"github.com/postern/postern/internal/payload"
@@ -72,18 +72,15 @@ func (v *View) Result(body []byte, kind Kind) (out []byte, held []Held, err erro
 	f := v.filter()
 	switch body = bytes.TrimSpace(body); {
 	case !v.Filters():
-		out = body
+		out, err = f.finish(body, nil)
 	case kind == ToolResult:
 		out, err = f.tool(body)
 	case kind == Value:
-		out, err = f.plain(body)
+		out, err = f.finish(f.plain(body))
 	case kind == Prose:
-		out, err = f.prose(body)
+		out, err = f.finish(f.prose(body))
 	default:
-		out = f.failure(body, kind)
-	}
-	if err == nil {
-		out, err = f.finish(out)
+		out, err = f.finish(f.failure(body, kind), nil)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -94,7 +91,7 @@ func (v *View) Result(body []byte, kind Kind) (out []byte, held []Held, err erro
 func (f *filter) plain(body []byte) ([]byte, error) {
 	if body[0] != '"' {
 		out, err := f.data(body)
-		f.secrets.release(out)
+		f.shown = append(f.shown, out)
 		return out, err
 	}
 	if text := unquote(body); structured(text) {
@@ -142,23 +139,12 @@ func isCode(raw []byte) bool {
 }
 
 // finish takes the withheld values out of what is shown.
-func (f *filter) finish(out []byte) ([]byte, error) {
-	if len(f.secrets.values) == 0 {
-		return out, nil
+func (f *filter) finish(out []byte, err error) ([]byte, error) {
+	c := f.concealer(len(out))
+	if out, err = c.conceal(out), cmp.Or(err, c.err); err != nil {
+		return nil, err
 	}
-	var encodings literals
-	for _, resolved := range f.Echoes {
-		if text := scalar(resolved.Value); len(text) >= MinSecret {
-			encodings.add(string(text), resolved.Alias)
-		}
-	}
-	f.secrets.index(len(out))
-	concealed := f.secrets.conceal(out, &encodings)
-	// Two names of one object may have become the same.
-	if f.secrets.work <= 0 || !bytes.Equal(concealed, out) && payload.Check(concealed) != nil {
-		return nil, errors.New("it repeats withheld values in a way that cannot be taken out")
-	}
-	return concealed, nil
+	return out, nil
 }
 
 // Notice returns what may be seen of the params of a progress notice or log
@@ -181,7 +167,7 @@ func (v *View) Notice(params []byte) []byte {
 		f.open()
 		out, _ = f.data(params) // nil on error, which drops the notice
 	}
-	out, _ = f.finish(out)
+	out, _ = f.finish(out, nil)
 	return out
 }
 

@@ -3,41 +3,56 @@ package disclosure
 import (
 	"bytes"
 	"encoding/binary"
+	"hash/maphash"
+	"math/bits"
 	"slices"
-	"strings"
 )
 
 // origin says why a value is withheld, and so how readily other text is taken for a copy of it.
 type origin uint8
 
 const (
-	incidental origin = iota // its field is not listed
+	released   origin = iota // it is not withheld after all
+	incidental               // its field is not listed
 	named                    // its field is masked, aliased or omitted by name
 	echo                     // the call sent it in place of an alias
 )
 
 const (
-	minNamed = 3 // shorter values stand in any text by chance
-	minCopy  = 6 // a whole field equal to a shorter value may be so by chance
-	minLoose = 8 // from here on, a match inside a word is no chance
+	minNamed = 3  // shorter values stand in any text by chance
+	minCopy  = 6  // a whole field equal to a shorter value may be so by chance
+	minLoose = 8  // from here on, a match inside a word is no chance
+	minLong  = 63 // from here on, lengths do not fit in a word of bits
 )
 
+// secret is a withheld value, known by its hash.
 type secret struct {
-	with   string
-	origin origin
+	sum        uint64
+	begin, end uint64 // see beginning and ending
+	with       string
+	length     int32
+	origin     origin
 }
 
 // secrets are the values that one result withholds. They are looked for, regardless
 // of ASCII case, in all that it shows: a note or an error may quote them.
+// All are learnt, then indexed, then looked for.
 type secrets struct {
-	values  map[string]secret
-	lengths map[uint64][]int // of the values with one beginning
-	heads   *bitset
-	ends    []uint64 // a bit for each value's beginning, end and length together
-	short   bool     // some value is below minLoose
-	work    int      // bytes that may still be compared, which keeps time linear
-	folded  []byte
+	values []secret
+	folded []byte
+
+	// Each of these has one entry for each hash of the same width, and is cheaper to consult than the next.
+	shift   int
+	begins  []uint8          // a bit for each beginning
+	lengths []uint64         // a bit for each length of the values with that beginning
+	ends    []uint8          // a bit for each ending
+	bySum   []int32          // a place in values, plus one
+	long    map[uint64][]int // the lengths from minLong on
+	short   bool             // some value is below minLoose
+	work    int              // bytes that may still be compared, which keeps time linear
 }
+
+var seed = maphash.MakeSeed()
 
 // learn adds every value in raw.
 func (s *secrets) learn(raw []byte, from origin, with string) {
@@ -58,20 +73,14 @@ func (s *secrets) learn(raw []byte, from origin, with string) {
 }
 
 func (s *secrets) add(text []byte, from origin, with string) {
-	text = bytes.TrimSpace(text)
-	if len(text) < minNamed || from == incidental && !distinctive(text) {
+	if text = bytes.TrimSpace(text); len(text) < minNamed || from == incidental && !distinctive(text) {
 		return
 	}
-	if s.values == nil {
-		s.values = map[string]secret{}
+	if len(s.values) == cap(s.values) {
+		s.values = slices.Grow(s.values, len(s.values)+4)
 	}
-	switch old, known := s.values[string(s.fold(text))]; {
-	case known && (old.origin > from || old == secret{with, from}):
-		return
-	case known && old.origin == from && from != echo:
-		with = withheld // two fields' stand-ins, of which neither may speak for the other
-	}
-	s.values[string(s.folded)] = secret{with, from}
+	text = s.fold(text)
+	s.values = append(s.values, secret{maphash.Bytes(seed, text), beginning(text), ending(text), with, int32(len(text)), from})
 }
 
 // distinctive reports whether text that equals this value is surely a copy of it.
@@ -98,121 +107,137 @@ var folding = func() (table [256]byte) {
 }()
 
 func (s *secrets) fold(text []byte) []byte {
-	s.folded = append(s.folded[:0], text...)
-	for i, c := range s.folded {
-		s.folded[i] = folding[c]
+	folded := slices.Grow(s.folded[:0], len(text))[:len(text)]
+	for i, c := range text {
+		folded[i] = folding[c]
 	}
-	return s.folded
+	s.folded = folded
+	return folded
+}
+
+const golden = 0x9e3779b97f4a7c15
+
+// beginning hashes the first bytes of a value: eight, or three of a short one.
+func beginning(value []byte) uint64 {
+	if len(value) < minLoose {
+		return uint64(head(value)) * golden
+	}
+	return binary.LittleEndian.Uint64(value) * golden
+}
+
+// ending hashes a value's beginning, length and last bytes.
+func ending(value []byte) uint64 {
+	last := uint64(value[len(value)-1])
+	if len(value) >= minLoose {
+		last = binary.BigEndian.Uint64(value[len(value)-8:])
+	}
+	return (beginning(value) + uint64(len(value))<<32 ^ last) * golden
+}
+
+func (s *secrets) bit(hash uint64) uint8 { return 1 << (hash >> (s.shift - 3) & 7) }
+
+// index prepares to search size bytes.
+func (s *secrets) index(size int) {
+	width := bits.Len(uint(len(s.values)+8)) + 1
+	s.shift, s.work = 64-width, 1<<20+256*size
+	s.begins, s.ends = make([]uint8, 1<<width), make([]uint8, 1<<width)
+	s.lengths, s.bySum = make([]uint64, 1<<width), make([]int32, 1<<width)
+	for i := range s.values {
+		v := &s.values[i]
+		old, place := s.lookup(v.sum)
+		switch {
+		case old == nil || old.origin < v.origin:
+			*place = int32(i + 1)
+		case old.origin == v.origin && old.with != v.with && v.origin != echo:
+			old.with = withheld // two fields' stand-ins, of which neither may speak for the other
+		}
+		s.begins[v.begin>>s.shift] |= s.bit(v.begin)
+		s.ends[v.end>>s.shift] |= s.bit(v.end)
+		s.lengths[v.begin>>s.shift] |= 1 << min(v.length, minLong)
+		s.short = s.short || v.length < minLoose
+		if n := int(v.length); n >= minLong && !slices.Contains(s.long[v.begin], n) {
+			if s.long == nil {
+				s.long = map[uint64][]int{}
+			}
+			s.long[v.begin] = append(s.long[v.begin], n)
+		}
+	}
+}
+
+// lookup returns the value with this hash, or nil, and its entry in bySum.
+func (s *secrets) lookup(sum uint64) (*secret, *int32) {
+	for i := sum >> s.shift; ; i = (i + 1) & uint64(len(s.bySum)-1) {
+		if place := &s.bySum[i]; *place == 0 {
+			return nil, place
+		} else if v := &s.values[*place-1]; v.sum == sum {
+			return v, place
+		}
+	}
+}
+
+// exactly returns the secret that folded text is, or nil.
+func (s *secrets) exactly(folded []byte) *secret {
+	if end := ending(folded); s.ends[end>>s.shift]&s.bit(end) == 0 {
+		return nil
+	}
+	s.work -= 16 + len(folded)
+	if v, _ := s.lookup(maphash.Bytes(seed, folded)); v != nil && v.origin != released {
+		return v
+	}
+	return nil
 }
 
 // release forgets the unlisted values that a listed field of data shows whole.
 func (s *secrets) release(data []byte) {
-	if len(s.values) == 0 {
-		return
-	}
 	rewrite(data, func(l leaf) ([]byte, bool) {
-		if len(l.text) >= minLoose {
-			if old, known := s.values[string(s.fold(l.text))]; known && old.origin == incidental {
-				delete(s.values, string(s.folded))
+		if len(l.text) >= minLoose && !l.isName {
+			if v := s.exactly(s.fold(l.text)); v != nil && v.origin == incidental {
+				v.origin = released
 			}
 		}
 		return nil, false
 	})
 }
 
-func word(text []byte) uint64 { return binary.LittleEndian.Uint64(text) }
-
-// beginning is the index key of a value that starts text and is n bytes long.
-func beginning(text []byte, n int) uint64 {
-	if n < minLoose {
-		return uint64(head(text))
-	}
-	return word(text)
-}
-
-// end returns the place in ends of a value that is minLoose bytes or longer.
-func (s *secrets) end(value []byte) (index int, bit uint64) {
-	h := ((word(value)+uint64(len(value)))*0x9e3779b97f4a7c15 ^ word(value[len(value)-8:])) * 0xff51afd7ed558ccd
-	return int(h >> 32 % uint64(len(s.ends))), 1 << (h >> 26 % 64)
-}
-
-// index prepares the search of size bytes.
-func (s *secrets) index(size int) {
-	s.work = 1<<20 + 256*size
-	s.lengths, s.heads, s.ends = map[uint64][]int{}, new(bitset), make([]uint64, len(s.values))
-	for value := range s.values {
-		s.folded = append(s.folded[:0], value...)
-		key := beginning(s.folded, len(value))
-		if lengths := s.lengths[key]; !slices.Contains(lengths, len(value)) {
-			s.lengths[key] = append(lengths, len(value))
-			s.heads.add(key)
-		}
-		if len(value) < minLoose {
-			s.short = true
-		} else {
-			index, bit := s.end(s.folded)
-			s.ends[index] |= bit
-		}
-	}
-}
-
 func (s *secrets) find(found []span, text []byte) []span {
+	const shortLengths = 1<<minLoose - 1
 	text = s.fold(text)
-	for i := 0; i+minNamed <= len(text) && s.work > 0; i++ {
-		if i+minLoose <= len(text) && s.heads.has(word(text[i:])) {
-			found = s.at(found, text, i, word(text[i:]))
+	for i := 0; i+minLoose <= len(text); i++ {
+		if begin := beginning(text[i : i+minLoose]); s.begins[begin>>s.shift]&s.bit(begin) != 0 {
+			found = s.at(found, text, i, begin, ^uint64(shortLengths))
 		}
-		if s.short && (i == 0 || class[text[i-1]]&alnum == 0) && s.heads.has(uint64(head(text[i:]))) {
-			found = s.at(found, text, i, uint64(head(text[i:])))
+	}
+	for i := 0; s.short && i+minNamed <= len(text); i = reach(text, i, len(text), alnum) + 1 {
+		if begin := beginning(text[i : i+minNamed]); s.begins[begin>>s.shift]&s.bit(begin) != 0 {
+			found = s.at(found, text, i, begin, shortLengths)
 		}
 	}
 	return found
 }
 
-// at appends the values that start at text[i].
-func (s *secrets) at(found []span, text []byte, i int, key uint64) []span {
-	for _, n := range s.lengths[key] {
+// at appends the values of the given lengths that start at text[i].
+func (s *secrets) at(found []span, text []byte, i int, begin, lengths uint64) []span {
+	try := func(n int) {
 		if s.work--; i+n > len(text) {
+			return
+		}
+		v := s.exactly(text[i : i+n])
+		if v == nil {
+			return
+		}
+		inWord := i > 0 && class[text[i-1]]&class[text[i]]&alnum != 0 || i+n < len(text) && class[text[i+n-1]]&class[text[i+n]]&alnum != 0
+		if chance := inWord && (n < minLoose || v.origin == incidental) || n == len(text) && n < minCopy && v.origin != echo; !chance {
+			found = append(found, span{i, i + n, v.with})
+		}
+	}
+	for lengths &= s.lengths[begin>>s.shift]; lengths != 0 && s.work > 0; lengths &= lengths - 1 {
+		if n := bits.TrailingZeros64(lengths); n < minLong {
+			try(n)
 			continue
 		}
-		if n >= minLoose {
-			if index, bit := s.end(text[i : i+n]); s.ends[index]&bit == 0 {
-				continue
-			}
-		}
-		s.work -= 16 + n
-		value, ok := s.values[string(text[i:i+n])]
-		inWord := i > 0 && class[text[i-1]]&class[text[i]]&alnum != 0 || i+n < len(text) && class[text[i+n-1]]&class[text[i+n]]&alnum != 0
-		chance := inWord && (n < minLoose || value.origin == incidental) || n == len(text) && n < minCopy && value.origin != echo
-		if ok && !chance {
-			found = append(found, span{i, i + n, value.with})
+		for _, n := range s.long[begin] {
+			try(n)
 		}
 	}
 	return found
 }
-
-// conceal replaces the secrets in valid JSON. The names of members are left
-// alone unless they are data, as the keys of a table are.
-func (s *secrets) conceal(raw []byte, also *literals) []byte {
-	find := func(found []span, text []byte) []span { return also.find(s.find(found, text), text) }
-	var edit func(l leaf) ([]byte, bool)
-	edit = func(l leaf) ([]byte, bool) {
-		switch {
-		case len(l.text) < minNamed, l.binary(), IsAlias(l.text), isMask(l.text), l.isName && !distinctive(l.text),
-			string(l.member) == "type" && slices.Contains(blockTypes, string(l.text)):
-			return nil, false
-		case structured(l.text):
-			out := rewrite(l.text, edit)
-			// A withheld value may itself be JSON, and then no leaf of it matches.
-			whole, known := s.values[string(s.fold(bytes.TrimSpace(l.text)))]
-			if known {
-				return []byte(whole.with), true
-			}
-			return out, !bytes.Equal(out, l.text)
-		}
-		return replace(l.text, find)
-	}
-	return rewrite(raw, edit)
-}
-
-var blockTypes = strings.Fields("text image audio resource resource_link")

@@ -3,8 +3,9 @@ package disclosure
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
+	"math/bits"
 	"slices"
-	"strconv"
 	"sync"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -32,36 +33,110 @@ func search(text []byte, find finder, depth int) []span {
 	if depth == maxNesting {
 		return found
 	}
-	for _, lead := range []byte{'\\', '%'} {
-		if bytes.IndexByte(text, lead) < 0 {
-			continue
-		}
+	// Most text has few escapes, so only the lines or words that hold one are read again.
+	again := func(from, to int, lead byte) {
 		buffer := buffers.Get().(*[]byte)
-		*buffer = unescape((*buffer)[:0], text, lead)
-		changed := len(*buffer) < len(text)
-		if changed {
-			found = append(found, relocate(search(*buffer, find, depth+1), text, lead)...)
+		defer buffers.Put(buffer)
+		*buffer = unescape((*buffer)[:0], text[from:to], lead)
+		for _, s := range relocate(search(*buffer, find, depth+1), text[from:to], lead) {
+			found = append(found, span{from + s.start, from + s.end, s.with})
 		}
-		buffers.Put(buffer)
-		if changed {
-			break
+	}
+	for at := 0; at < len(text); {
+		from, to := escapedLines(text, at)
+		for at < from {
+			var start int
+			if start, at = escapedWord(text[:from], at); start < at {
+				again(start, at, '%')
+			}
+		}
+		if at = to; from < to {
+			again(from, to, '\\')
 		}
 	}
 	return found
 }
 
-// unescape undoes the escapes that begin with lead and copies all else.
-func unescape(dst, text []byte, lead byte) []byte {
-	dst = slices.Grow(dst, len(text))
-	for {
-		i := bytes.IndexByte(text, lead)
-		if i < 0 {
-			return append(dst, text...)
+// nextEscape returns the position of the first escape from at on, or the end of text.
+func nextEscape(text []byte, at int, lead byte) int {
+	var scratch [utf8.UTFMax]byte
+	for ; ; at++ {
+		n := bytes.IndexByte(text[at:], lead)
+		if n < 0 {
+			return len(text)
 		}
-		var n int
-		dst, n = appendEscape(append(dst, text[:i]...), text[i:])
-		text = text[i+n:]
+		at += n
+		if _, size := appendEscape(scratch[:0], text[at:]); size > 1 {
+			return at
+		}
 	}
+}
+
+// escapedLines returns the next run of lines that each hold a JSON escape. It is empty at the end of text.
+func escapedLines(text []byte, at int) (from, to int) {
+	if to = nextEscape(text, at, '\\'); to == len(text) {
+		return to, to
+	}
+	from = at + bytes.LastIndexByte(text[at:to], '\n') + 1
+	for to < len(text) {
+		end := len(text)
+		if n := bytes.IndexByte(text[to:], '\n'); n >= 0 {
+			end = to + n + 1
+		}
+		if nextEscape(text[:end], to, '\\') == end {
+			break
+		}
+		to = end
+	}
+	return from, to
+}
+
+// escapedWord returns the next word that holds a URL escape. It is empty at the end of text.
+func escapedWord(text []byte, at int) (from, to int) {
+	if to = nextEscape(text, at, '%'); to == len(text) {
+		return to, to
+	}
+	inWord := func(c byte) bool { return c > ' ' && c != '"' }
+	for from = to; from > at && inWord(text[from-1]); {
+		from--
+	}
+	for to < len(text) && inWord(text[to]) {
+		to++
+	}
+	return from, to
+}
+
+// unescape undoes the escapes that begin with lead and copies all else. It moves
+// eight bytes at a time, since JSON inside JSON has an escape every few bytes.
+func unescape(dst, text []byte, lead byte) []byte {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	done := len(dst)
+	dst = slices.Grow(dst, len(text))[:done+len(text)]
+	for i := 0; i < len(text); {
+		if i+8 <= len(text) {
+			word := binary.LittleEndian.Uint64(text[i:])
+			binary.LittleEndian.PutUint64(dst[done:], word)
+			word ^= ones * uint64(lead)
+			if word = (word - ones) &^ word & highs; word == 0 {
+				i, done = i+8, done+8
+				continue
+			}
+			n := bits.TrailingZeros64(word) / 8
+			i, done = i+n, done+n
+		}
+		switch {
+		case text[i] != lead:
+			dst[done] = text[i]
+			i, done = i+1, done+1
+		case lead == '\\' && i+1 < len(text) && simpleEscapes[text[i+1]] != 0:
+			dst[done] = simpleEscapes[text[i+1]]
+			i, done = i+2, done+1
+		default:
+			decoded, n := appendEscape(dst[:done], text[i:]) // never longer than what it reads
+			i, done = i+n, len(decoded)
+		}
+	}
+	return dst[:done]
 }
 
 var simpleEscapes = [256]byte{'"': '"', '\'': '\'', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
@@ -92,13 +167,14 @@ func hexAt(text []byte, at, digits int) (rune, bool) {
 	if at+digits > len(text) {
 		return 0, false
 	}
+	var n rune
 	for _, c := range text[at : at+digits] {
 		if c-'0' > 9 && (c|0x20)-'a' > 5 {
 			return 0, false
 		}
+		n = n<<4 | rune(c&15+c>>6*9)
 	}
-	n, err := strconv.ParseUint(string(text[at:at+digits]), 16, 16)
-	return rune(n), err == nil
+	return n, true
 }
 
 // relocate turns positions in the unescaped form of text into positions in text.
@@ -127,6 +203,9 @@ func relocate(found []span, text []byte, lead byte) []span {
 
 // merge orders spans and joins those that overlap.
 func merge(found []span) []span {
+	if len(found) < 2 {
+		return found
+	}
 	slices.SortStableFunc(found, func(a, b span) int { return cmp.Or(a.start-b.start, b.end-a.end) })
 	merged := found[:0]
 	for _, s := range found {

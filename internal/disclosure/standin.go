@@ -40,7 +40,7 @@ func masked(text []byte) string {
 
 // isMask reports whether text shows no more than a mask does.
 func isMask(text []byte) bool {
-	return bytes.Contains(text, []byte(stars)) && utf8.RuneCount(text)-bytes.Count(text, []byte("*")) <= 4
+	return len(text) <= 24 && bytes.Contains(text, []byte(stars)) && utf8.RuneCount(text)-bytes.Count(text, []byte("*")) <= 4
 }
 
 // AliasOf spells a keyed hash as an alias.

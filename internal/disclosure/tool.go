@@ -19,12 +19,11 @@ const withheldPart = `"Part of this result is withheld (result_withheld), since 
 // _meta, annotations and members of later revisions have no rules, and are left out.
 type toolResult struct {
 	*filter
-	source, structure []byte   // structuredContent, before and after
-	shown             [][]byte // each filtered copy of the data
-	inText            bool     // a text block carries data
+	source, structure []byte // structuredContent, before and after
+	inText            bool   // a text block carries data
 }
 
-func (f *filter) tool(body []byte) (out []byte, err error) {
+func (f *filter) tool(body []byte) ([]byte, error) {
 	t := toolResult{filter: f}
 	var content []byte
 	var isError bool
@@ -52,41 +51,50 @@ func (f *filter) tool(body []byte) (out []byte, err error) {
 			return nil, dropped
 		}
 	}
-	out = []byte(`{"content":[`)
-	kept := false
+	var blocks [][]byte // an empty one stands for the structured content as text
 	for block := range payload.Elements(content) {
 		filtered, err := t.block(block)
 		if dropped = cmp.Or(dropped, err); filtered != nil {
-			out, kept = append(separate(out), filtered...), true
+			blocks = append(blocks, filtered)
 		}
 	}
 	if t.structure != nil && !t.inText {
-		out = appendText(out, payload.AppendString(nil, string(t.structure)))
+		blocks = append(blocks, []byte{})
 	}
-	switch {
-	case dropped == nil:
-	case isError:
-		out = appendText(out, []byte(withheldError))
-	case kept || t.structure != nil:
-		out = appendText(out, []byte(withheldPart))
-	default:
+	note := withheldPart
+	if isError {
+		note, f.shown = withheldError, nil
+	}
+	if dropped == nil {
+		note = ""
+	} else if blocks == nil && !isError {
 		return nil, dropped
 	}
-	out = append(out, ']')
-	if t.structure != nil {
-		out = append(append(out, `,"structuredContent":`...), t.structure...)
-	}
-	if isError {
-		return append(out, `,"isError":true}`...), nil
-	}
-	for _, data := range t.shown {
-		f.secrets.release(data)
-	}
-	return append(out, '}'), nil
+	return t.assemble(blocks, note, isError, len(body))
 }
 
-func appendText(blocks, quoted []byte) []byte {
-	return append(append(append(separate(blocks), `{"type":"text","text":`...), quoted...), '}')
+func (t *toolResult) assemble(blocks [][]byte, note string, isError bool, size int) ([]byte, error) {
+	c := t.concealer(size)
+	structure := c.conceal(t.structure)
+	out := append(make([]byte, 0, len(structure)*5/2+128), `{"content":[`...)
+	const text = `{"type":"text","text":`
+	for _, block := range blocks {
+		if out = separate(out); len(block) > 0 {
+			out = append(out, c.conceal(block)...)
+		} else {
+			out = append(payload.AppendString(append(out, text...), string(structure)), '}')
+		}
+	}
+	if note != "" {
+		out = append(separate(out), text+note+"}"...)
+	}
+	if out = append(out, ']'); structure != nil {
+		out = append(append(out, `,"structuredContent":`...), structure...)
+	}
+	if isError {
+		out = append(out, `,"isError":true`...)
+	}
+	return append(out, '}'), c.err
 }
 
 // copy filters one copy of the data. Of one that fails, every value counts as withheld.
@@ -105,23 +113,25 @@ func (t *toolResult) block(block []byte) ([]byte, error) {
 	kind, _ := payload.String(payload.Get(block, "type"))
 	switch kind {
 	case "text":
-		quoted, isData, err := t.quoted(payload.Get(block, "text"))
+		text, isData, err := t.content(payload.Get(block, "text"))
 		// A copy in another shape than the structured one has none of the listed fields.
-		if err != nil || t.structure != nil && string(quoted) == `"{}"` {
+		if err != nil || t.structure != nil && string(text) == "{}" {
 			return nil, err
 		}
-		t.inText = t.inText || isData
-		return payload.Set(pick(block, "type"), "text", quoted), nil
+		if t.inText = t.inText || isData; isData && bytes.Equal(text, t.structure) {
+			return []byte{}, nil
+		}
+		return withText([]byte(`{"type":"text"}`), text), nil
 	case "resource":
 		resource := payload.Get(block, "resource")
 		out := pick(resource, "uri", "mimeType", "blob")
 		if payload.Get(out, "blob") == nil {
-			quoted, _, err := t.quoted(payload.Get(resource, "text"))
+			text, _, err := t.content(payload.Get(resource, "text"))
 			if err != nil {
 				return nil, err
 			}
 			// Nothing says what a URI holds, so it counts as prose.
-			if out = payload.Set(out, "text", quoted); !t.text {
+			if out = withText(out, text); !t.text {
 				out = payload.Set(out, "uri", []byte(`"postern:withheld"`))
 			}
 		} else if !t.media {
@@ -141,8 +151,8 @@ func (t *toolResult) block(block []byte) ([]byte, error) {
 	return nil, errProse
 }
 
-// quoted filters a JSON string, which holds data or prose.
-func (t *toolResult) quoted(quoted []byte) (out []byte, isData bool, err error) {
+// content filters the text of a JSON string, which holds data or prose.
+func (t *toolResult) content(quoted []byte) (out []byte, isData bool, err error) {
 	if len(quoted) == 0 || quoted[0] != '"' {
 		return nil, false, errProse
 	}
@@ -156,11 +166,15 @@ func (t *toolResult) quoted(quoted []byte) (out []byte, isData bool, err error) 
 		}
 	// Text that opens like JSON and is not, such as a reply cut short, is no prose: its fields would pass unseen.
 	case t.text && !bytes.HasPrefix(bytes.TrimLeft(text, "[ \t\r\n\ufeff"), []byte("{")):
-		return quoted, false, nil
+		return text, false, nil
 	default:
 		return nil, false, errProse
 	}
-	return payload.AppendString(nil, string(out)), true, nil
+	return out, true, nil
+}
+
+func withText(object, text []byte) []byte {
+	return payload.Set(object, "text", payload.AppendString(nil, string(text)))
 }
 
 // pick returns an object with those of the named members that are strings.

@@ -32,6 +32,7 @@ type filter struct {
 	nesting   int      // of JSON in strings
 	tightened int      // how many fields the tightenings have changed
 	secrets   secrets
+	shown     [][]byte // each filtered copy of the data
 	held      []Held
 }
 
