@@ -73,6 +73,20 @@ func TestEachElementIsItsOwnRecord(t *testing.T) {
 	kit.Contains(t, shop.WantCalls(3)[2].Arguments, email("1000"))
 }
 
+func TestWaitingCallKeepsTheValueSealed(t *testing.T) {
+	t.Parallel()
+	shop := newShop(t)
+	g := kit.Serve(t, configuration(shop, settings+`        summary: "Mail a receipt to {to}"
+layers: [{name: mail, rules: [{checkpoints: [shop/send_receipt], when: 'input.to.endsWith("@mail.example")', require: {confirm: true}}]}]
+`))
+	agent := g.Agent("me", "support")
+	alias := kit.Get(agent.Call("shop_get_customer", `{"id":1}`).Text(), "email")
+	waiting := agent.Invoke("shop/send_receipt@1", `{"id":1,"to":"`+alias+`"}`).Want(202, "approval_required")
+	kit.Lacks(t, waiting.Body+agent.Do("GET", "/v1/commands/"+waiting.Command(), "").Body, email("1"))
+	shop.WantCalls(1)
+	nowhere(t, g, email("1"))
+}
+
 func TestAliasStaysWithItsService(t *testing.T) {
 	t.Parallel()
 	shop, other := newShop(t), newShop(t)
@@ -99,6 +113,9 @@ layers: [{name: keep, rules: [{resources: ["people/*"], effect: write, deny: Nob
 	}
 	agent.Invoke("shop/case@1", `{"number":"CASE-77"}`).Want(200, "")
 	kit.Lacks(t, agent.Invoke("shop/forget@1", `{"email":"`+email("1")+`"}`).Want(403, "denied").Body, email("1"))
+	explained := g.Must("explain", "--account", "me", "--agent", "support", "shop/forget", `{"email":"`+email("1")+`"}`)
+	kit.Contains(t, explained, "people/[sensitive]")
+	kit.Lacks(t, explained, email("1"))
 	nowhere(t, g, email("0"), email("1"), "CASE-77")
 
 	for resource, want := range map[string]int{"people/" + email("1"): 2, "people/" + email("1") + "/profile": 1, "people": 3, "people/" + email("2"): 0, "cases/CASE-77": 1} {

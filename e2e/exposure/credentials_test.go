@@ -35,6 +35,7 @@ func TestCredentialsInBothDirections(t *testing.T) {
 	}
 	agent.Invoke("shop/keep@1", `{"name":"`+secret+`"}`).Want(403, "data_flow_denied")
 	files.WantCalls(1)
+	kit.Contains(t, g.Run("explain", "--account", "me", "--agent", "coder", "shop/write", `{"text":"`+secret+`"}`).Text(), "holds a credential")
 
 	agent.Invoke("shop/write@1", `{"text":"`+exempt+`"}`).Want(200, "")
 	kit.Contains(t, agent.Invoke("shop/keep@1", `{"value":"`+secret+`"}`).Want(200, "").Body, secret)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/disclosure"
 	"github.com/postern/postern/internal/payload"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/spelling"
@@ -53,9 +54,18 @@ func Explain(revision *config.Revision, protected []string, s Supposed) (*Explai
 		e.Decision = policy.Decision{Reason: string(TooLarge), Message: fmt.Sprintf("The input is larger than %d bytes.", limit)}
 	case invalid != nil:
 		e.Decision = policy.Decision{Reason: string(InvalidInput), Message: invalid.Error() + "."}
+	case req.Input != nil:
+		// An argument that takes an alias is given here by its value, which may be a credential.
+		exempt := append(req.Checkpoint.CredentialFields("input"), req.Checkpoint.Aliased()...)
+		if found := disclosure.NewScrubber(nil, nil).Except(revision.Credentials.Hashes...).Inspect(s.Input, exempt); found != nil {
+			e.Decision = policy.Decision{Reason: "credential", Message: found.Advice()}
+		}
 	}
 	if req.Input != nil {
 		for _, r := range req.Input.Resources {
+			if public, private := revision.Catalog.Public(req.Checkpoint, r.ID, revision.Policy.Withholds); private {
+				r.ID = strings.Join(append(strings.Split(r.ID, "/")[:public], "[sensitive]"), "/")
+			}
 			if r.Subtree {
 				r.ID += "/**"
 			}
