@@ -1,0 +1,52 @@
+package console
+
+// routes is every page and act, each with who may reach it.
+func (c *console) routes() {
+	c.mux.HandleFunc("GET /console/assets/{version}/{name}", asset)
+	c.page("/console/", anyone, func(*visit) (view, error) { return view{}, notFound(nil) })
+
+	c.page("/console/enrol", anyone, c.enrolPage)
+	c.act("/console/enrol", anyone, c.enrol)
+	c.page("/console/sign-in", anyone, c.signInPage)
+	c.act("/console/sign-in", anyone, c.signIn)
+	c.act("/console/sign-out", member, c.signOut)
+	c.page("/console/passkeys", member, c.passkeysPage)
+	c.act("/console/passkeys", member, c.changePasskeys)
+
+	c.page("/console/{$}", member, c.inboxPage)
+	c.handle("GET /console/waiting", member, c.waiting)
+	c.page("/console/approvals/{id}", member, c.reviewPage)
+	c.page("/console/batch", member, c.batchPage)
+	c.act("/console/approve", member, c.approve)
+	c.act("/console/approvals/{id}/reject", member, c.reject)
+
+	c.page("/console/agents", member, c.agentsPage)
+	c.act("/console/delegations/{id}/revoke", member, c.revokeDelegation)
+	c.act("/console/sessions/{id}/end", member, c.endSession)
+	c.act("/console/grants/{id}/revoke", member, c.revokeGrant)
+
+	c.page("/console/catalog", member, c.catalogPage)
+	c.page("/console/checkpoint", member, c.checkpointPage)
+
+	c.page("/console/audit", auditor, c.auditPage)
+	c.page("/console/audit/{index}", auditor, c.recordPage)
+
+	c.page("/console/services", auditor, c.servicesPage)
+	c.act("/console/pause", admin, c.pause)
+	c.act("/console/resume", admin, c.resume)
+}
+
+type section struct {
+	Name, Path string
+	role       role
+}
+
+// sections is the navigation.
+var sections = []section{
+	{"Inbox", root, member},
+	{"Agents", root + "agents", member},
+	{"Catalog", root + "catalog", member},
+	{"Audit", root + "audit", auditor},
+	{"Services", root + "services", auditor},
+	{"Passkeys", root + "passkeys", member},
+}

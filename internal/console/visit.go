@@ -1,0 +1,166 @@
+package console
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/postern/postern/internal/evidence"
+	"github.com/postern/postern/internal/passkey"
+)
+
+const maxForm = 256 << 10
+
+// A role is who may reach a route. Each includes those before it.
+type role int
+
+const (
+	anyone role = iota
+	member
+	auditor
+	admin
+)
+
+func (r role) heldBy(who *passkey.Person) bool {
+	return r == anyone || who != nil && (r == member || r == auditor && who.Auditor() || who.Admin())
+}
+
+// forbidden is a refusal that no other input would mend.
+type forbidden string
+
+func (f forbidden) Error() string { return string(f) }
+
+// A visit is one request, with its form parsed.
+type visit struct {
+	*http.Request
+	w   http.ResponseWriter
+	who *passkey.Person // nil only on a route for anyone
+}
+
+// answer is the passkey's answer. A form that needs one is posted twice: first
+// without it, to get the question.
+func (v *visit) answer() (answer []byte, given bool) {
+	return []byte(v.PostForm.Get("answer")), v.PostForm.Has("answer")
+}
+
+func (v *visit) wantsJSON() bool { return v.Header.Get("Accept") == "application/json" }
+
+func (v *visit) json(status int, value any) {
+	v.w.Header().Set("Content-Type", "application/json")
+	v.w.WriteHeader(status)
+	_ = json.MarshalWrite(v.w, value) // only a closed connection fails it
+}
+
+// A reply is what follows an act.
+type reply struct {
+	Options jsontext.Value `json:"options,omitzero"` // ask the passkey this, and post again
+	Next    string         `json:"next,omitempty"`   // go here
+	Code    string         `json:"code,omitempty"`   // show this enrolment code, which no address may hold
+}
+
+func ask(options jsontext.Value, err error) (reply, error) { return reply{Options: options}, err }
+
+// handle is the one way to add a route, so that none is without a role.
+func (c *console) handle(pattern string, need role, serve func(*visit) error) {
+	c.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		v := &visit{Request: r, w: w}
+		err := c.admit(v, need)
+		if err == nil {
+			err = serve(v)
+		}
+		if err != nil {
+			c.fail(v, err)
+		}
+	})
+}
+
+// page adds a route that only shows.
+func (c *console) page(path string, need role, show func(*visit) (view, error)) {
+	c.handle("GET "+path, need, func(v *visit) error {
+		shown, err := show(v)
+		if err != nil {
+			return err
+		}
+		return c.render(v, http.StatusOK, shown)
+	})
+}
+
+// act adds a route that a form is posted to.
+func (c *console) act(path string, need role, do func(*visit) (reply, error)) {
+	c.handle("POST "+path, need, func(v *visit) error {
+		switch done, err := do(v); {
+		case err != nil:
+			return err
+		case v.wantsJSON():
+			v.json(http.StatusOK, done)
+		case done.Next == "":
+			return evidence.Refusal("this takes a passkey, which needs JavaScript")
+		default:
+			http.Redirect(v.w, v.Request, done.Next, http.StatusSeeOther)
+		}
+		return nil
+	})
+}
+
+// admit finds the person by their cookie alone. An agent's token is never looked at.
+func (c *console) admit(v *visit, need role) error {
+	if cookie, err := v.Cookie(c.cookie("").Name); err == nil {
+		if v.who, err = c.people.Person(v.Context(), cookie.Value); err != nil && !errors.Is(err, passkey.ErrSignedOut) {
+			return err
+		}
+	}
+	switch {
+	case need.heldBy(v.who):
+	case v.who == nil:
+		return passkey.ErrSignedOut
+	case need == auditor:
+		return forbidden("this takes the role auditor or admin. An operator can add one under your account's roles in postern.yaml")
+	default:
+		return forbidden("this takes the role admin. An operator can add it under your account's roles in postern.yaml")
+	}
+	v.Body = http.MaxBytesReader(v.w, v.Body, maxForm)
+	if v.ParseForm() != nil {
+		return evidence.Refusal("this form is malformed, or larger than 256 KiB")
+	}
+	texts := []string{v.URL.Path}
+	for _, values := range v.Form {
+		texts = append(texts, values...)
+	}
+	if all := strings.Join(texts, " "); !utf8.ValidString(all) || strings.ContainsRune(all, 0) {
+		return evidence.Refusal("this address or form holds bytes that are not text")
+	}
+	return nil
+}
+
+// fail is the one place where an error becomes a status and a message.
+func (c *console) fail(v *visit, err error) {
+	status, title, message := http.StatusBadRequest, "That did not work", err.Error()
+	_, refused := errors.AsType[evidence.Refusal](err)
+	switch _, barred := errors.AsType[forbidden](err); {
+	case errors.Is(err, passkey.ErrSignedOut) && v.Method == http.MethodGet && !v.wantsJSON():
+		http.Redirect(v.w, v.Request, signInPath+"?next="+url.QueryEscape(v.URL.RequestURI()), http.StatusSeeOther)
+		return
+	case errors.Is(err, passkey.ErrSignedOut):
+		status, message = http.StatusUnauthorized, "you are not signed in; reload the page to sign in"
+	case errors.Is(err, evidence.ErrNotFound):
+		status, title = http.StatusNotFound, "Not found"
+	case barred:
+		status, title = http.StatusForbidden, "Not allowed"
+	case !refused:
+		if v.Context().Err() == nil {
+			c.log.Error("console", "route", v.Pattern, "error", err)
+		}
+		status, title, message = http.StatusServiceUnavailable, "Postern is in trouble", "Postern could not finish this; its log says why. Reload to see how things stand"
+		v.who = nil // the frame around a signed-in page needs the store too
+	}
+	if v.wantsJSON() {
+		v.json(status, map[string]string{"error": sentence(message)})
+	} else if c.render(v, status, view{Template: "error", Title: title, Data: sentence(message)}) != nil {
+		http.Error(v.w, sentence(message), status)
+	}
+}
