@@ -58,11 +58,14 @@ func PauseIn(tx *store.Tx, service, actor string) error {
 // Resume lifts one pause. Lifting the pause of Everything leaves services
 // that were paused by name as they are.
 func (a *Authority) Resume(ctx context.Context, service, actor string) error {
-	return a.store.Write(ctx, func(tx *store.Tx) error {
-		_, err := tx.Exec(`DELETE FROM pauses WHERE service = $1`, service)
-		changed(tx, &audit.Record{Action: "resume", Actor: actor, Service: service})
-		return err
-	})
+	return a.store.Write(ctx, func(tx *store.Tx) error { return ResumeIn(tx, service, actor) })
+}
+
+// ResumeIn is Resume as part of a larger change.
+func ResumeIn(tx *store.Tx, service, actor string) error {
+	_, err := tx.Exec(`DELETE FROM pauses WHERE service = $1`, service)
+	changed(tx, &audit.Record{Action: "resume", Actor: actor, Service: service})
+	return err
 }
 
 // SetDrift notes that a version's live definition has left its pin, or has

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/postern/postern/internal/console"
 	"github.com/postern/postern/internal/gate"
 	"github.com/postern/postern/internal/home"
 	"github.com/postern/postern/internal/review"
@@ -53,7 +54,7 @@ func Start(ctx context.Context, h *home.Home, o Options) (*Server, error) {
 	g.Listening(at.url)
 	s := &Server{gate: g, desk: review.New(h, g, o.NoPasskey), url: at.url, failed: make(chan error, len(at.listeners))}
 	s.http = &http.Server{
-		Handler:           s.routes(),
+		Handler:           s.routes(h, o.Log),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		IdleTimeout:       2 * time.Minute,
@@ -66,12 +67,13 @@ func Start(ctx context.Context, h *home.Home, o Options) (*Server, error) {
 	return s, nil
 }
 
-func (s *Server) routes() http.Handler {
+func (s *Server) routes(h *home.Home, log *slog.Logger) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", s.ready)
 	mcp.Register(mux, s.gate)
 	rest.Register(mux, s.gate)
+	console.Register(mux, h, s.gate, s.desk, log)
 	return s.guard(mux)
 }
 
