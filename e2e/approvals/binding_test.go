@@ -151,6 +151,18 @@ func TestSessionEndsWhenIdleUnlessAnApprovalWaits(t *testing.T) {
 	equal(t, r.records("session.end")[0]["session"], any(first))
 }
 
+func TestCallsThatNeedNobodyLeaveTheSessionAlone(t *testing.T) {
+	r := start(t, "limits: {session_idle: 300h}\n")
+	for range 20 {
+		r.agent.Invoke("shop/get@1", `{}`).Want(http.StatusOK, "")
+	}
+	session := r.enrolled("me").sessions()[0]
+	equal(t, session.Seen, session.Started)
+	for _, record := range r.records("invoke") {
+		equal(t, record["session"], any(session.ID))
+	}
+}
+
 func TestSessionDeadlineHoldsEvenWhileAnApprovalWaits(t *testing.T) {
 	r := start(t, "limits: {session_lifetime: 50ms}\n")
 	h := r.ask(refund, ten)

@@ -41,6 +41,13 @@ func TestThirtyEditsTakeOneConfirmation(t *testing.T) {
 	check(t, r.inspect().RevokeGrant(t.Context(), me.who(), grant.ID))
 	r.ask(edit, file("work/30"))
 	r.shop.WantCalls(30)
+	covered := 0
+	for _, record := range r.records("invoke") {
+		if record["outcome"] == "allowed" && record["grant"] == grant.ID && record["approval"] == h.approval && record["mode"] == "time-bound+session-bound" {
+			covered++
+		}
+	}
+	equal(t, covered, 29) // the first ran on its own approval
 }
 
 func TestBatchTakesOneAnswerAndIsAllOrNothing(t *testing.T) {

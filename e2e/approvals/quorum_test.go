@@ -75,11 +75,18 @@ func TestRequesterStepsUpForOneSession(t *testing.T) {
 	r.agent.Invoke(pay, `{"order":3}`).Want(http.StatusOK, "")
 	stepUp(r.Agent("me", "other"), `{"order":4}`)
 
-	r.change("max_age: 1h", "max_age: 1ms")
-	stepUp(r.agent, `{"order":5}`)
+	r.change("max_age: 1h}", "max_age: 1h}, mode: single-use")
+	once := stepUp(r.agent, `{"order":5}`)
+	me.approve(once)
+	stepUp(r.agent, `{"order":6}`)
+	r.runs(once)
+	r.change("mode: single-use", "lifetime: 1ms")
+	stepUp(r.agent, `{"order":7}`)
+	r.change("max_age: 1h}, lifetime: 1ms", "max_age: 1ms}")
+	stepUp(r.agent, `{"order":8}`)
 	r.change("max_age: 1ms", "acr: [gold]")
-	me.cannot(stepUp(r.agent, `{"order":6}`), "stronger proof")
-	r.shop.WantCalls(3)
+	me.cannot(stepUp(r.agent, `{"order":9}`), "stronger proof")
+	r.shop.WantCalls(4)
 }
 
 func TestRequesterAndApproverAreJudgedApart(t *testing.T) {

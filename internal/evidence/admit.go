@@ -29,6 +29,7 @@ type Call struct {
 type Verdict struct {
 	Runs                       bool
 	Challenge, Approval, Grant string // what it runs on, where it needed them
+	Mode                       string // the modes of what it runs on
 	Input                      []byte // what people saw, if they approved this very command
 	Waits, Ended               *Approval
 }
@@ -41,7 +42,7 @@ func (l *Ledger) Admit(tx *store.Tx, c *Call) (v Verdict, err error) {
 		return Verdict{Ended: a}, err
 	}
 	if !c.Need.Requester.IsZero() {
-		if v.Challenge, err = l.authenticated(tx, c.Session, c.Need.Requester); err != nil {
+		if v.Challenge, err = l.stepUp(tx, c, a); err != nil {
 			return v, err
 		}
 		c.StepUp = v.Challenge == ""
@@ -61,6 +62,20 @@ func (l *Ledger) Admit(tx *store.Tx, c *Call) (v Verdict, err error) {
 		a, err = l.open(tx, c)
 	}
 	return Verdict{Waits: a}, err
+}
+
+// stepUp returns the challenge by which the requester's person is authenticated
+// for a call, or "". Where that is all that is asked, the modes bound it as
+// they would a grant.
+func (l *Ledger) stepUp(tx *store.Tx, c *Call, a *Approval) (string, error) {
+	want := c.Need.Requester
+	if !needsVotes(c.Need) {
+		if c.Need.SingleUse && (a == nil || a.State != Approved) {
+			return "", nil
+		}
+		want.MaxAge = Shorter(want.MaxAge, c.Need.Lifetime)
+	}
+	return l.authenticated(tx, c.Session, want)
 }
 
 // approvalFor returns the call's approval, having ended it if it no longer
@@ -136,7 +151,7 @@ func (l *Ledger) authorize(tx *store.Tx, c *Call, a *Approval, v *Verdict) (err 
 	if err != nil || g == nil && needsVotes(c.Need) {
 		return err
 	}
-	v.Runs = true
+	v.Runs, v.Mode = true, mode(c.Need, g)
 	if g != nil {
 		v.Grant, v.Approval, v.Challenge = g.ID, g.Approval, cmp.Or(g.challenge(), v.Challenge)
 	}
@@ -147,6 +162,22 @@ func (l *Ledger) authorize(tx *store.Tx, c *Call, a *Approval, v *Verdict) (err 
 		return err
 	}
 	return End(tx, a.ID, Used, "", "")
+}
+
+// mode names the limits of the authority that a call runs on: g, or with none
+// its session's step-up. A person may have given more than one use.
+func mode(need policy.Requirement, g *Grant) string {
+	switch {
+	case g == nil:
+		need.SessionBound, need.Lifetime = true, Shorter(need.Lifetime, need.Requester.MaxAge)
+	case g.Standing == nil:
+		need.SingleUse = true
+	case g.Standing.Session:
+		need.SessionBound = true
+	default:
+		need.SessionBound, need.Lifetime = true, Briefly
+	}
+	return need.Mode()
 }
 
 func needsVotes(need policy.Requirement) bool { return need.Confirm || len(need.Approvals) > 0 }
@@ -177,8 +208,8 @@ func subset(some, all []string) bool {
 func (l *Ledger) open(tx *store.Tx, c *Call) (*Approval, error) {
 	var pending, recent int
 	err := tx.QueryRow(`SELECT (SELECT COUNT(*) FROM approvals WHERE account = $1 AND agent = $2 AND ended = 0 AND expires > $3),
-		(SELECT COUNT(*) FROM approvals WHERE account = $1 AND agent = $2 AND created > $4)`,
-		c.Account, c.Agent, tx.Now().UnixMilli(), tx.Now().Add(-noticeWindow).UnixMilli()).Scan(&pending, &recent)
+		(SELECT COUNT(*) FROM (SELECT 1 FROM approvals WHERE account = $1 AND agent = $2 AND created > $4 LIMIT $5) recent)`,
+		c.Account, c.Agent, tx.Now().UnixMilli(), tx.Now().Add(-noticeWindow).UnixMilli(), c.MaxPending).Scan(&pending, &recent)
 	if err != nil || pending >= c.MaxPending {
 		return nil, err
 	}

@@ -3,8 +3,8 @@
 // (authority to run), and the sessions that all of these are bound to.
 //
 // Functions that take a transaction run under the store's head lock, so a
-// look-up and the change after it are one step for every node. Whatever gives
-// authority is sealed, so writing to the database approves nothing.
+// look-up and the change after it are one step for every node. Bindings and
+// votes are sealed, so writing to the database forges no approval.
 package evidence
 
 import (
@@ -20,6 +20,7 @@ import (
 
 	"github.com/postern/postern/internal/audit"
 	"github.com/postern/postern/internal/keyring"
+	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/store"
 )
 
@@ -75,6 +76,11 @@ func sooner(deadline, from time.Time, limit time.Duration) time.Time {
 		return end
 	}
 	return deadline
+}
+
+// Shorter returns the shorter of two limits, of which zero is none.
+func Shorter(a, b time.Duration) time.Duration {
+	return policy.Requirement{Lifetime: a}.Combine(policy.Requirement{Lifetime: b}).Lifetime
 }
 
 // EndAll ends every session, approval and grant, and revokes every challenge,

@@ -100,10 +100,10 @@ func (l *Ledger) issue(tx *store.Tx, a *Approval, standing *Standing, expires ti
 	if err != nil {
 		return err
 	}
-	entry := &audit.Record{Action: "grant.issue", Grant: g.ID, Challenge: a.challenge(), Mode: "single-use"}
+	entry := &audit.Record{Action: "grant.issue", Grant: g.ID, Challenge: a.challenge(), Mode: mode(a.Need, g)}
 	entry.Detail = map[string]string{"expires": expires.UTC().Format(time.RFC3339)}
 	if standing != nil {
-		entry.Mode, entry.Detail["checkpoints"] = "time-bound+session-bound", strings.Join(standing.Checkpoints, " ")
+		entry.Detail["checkpoints"] = strings.Join(standing.Checkpoints, " ")
 		// A subtree that holds a sensitive value is logged as the start of the resource's own logged form.
 		logged := resource.Ancestry(a.Logged)
 		entry.Resources = []string{logged[min(strings.Count(standing.Subtree, "/"), len(logged)-1)]}
@@ -118,7 +118,7 @@ func (l *Ledger) issue(tx *store.Tx, a *Approval, standing *Standing, expires ti
 // Nothing gives it back, whatever becomes of the call.
 func (l *Ledger) consume(tx *store.Tx, approval string) (*Grant, error) {
 	g, err := first(l.grants(tx.Query(activeGrants+`AND approval = $2 AND NOT standing`, tx.Now().UnixMilli(), approval)))
-	if g == nil {
+	if g == nil || g.Approval != approval { // the sealed name counts, not the column
 		return nil, err
 	}
 	_, err = tx.Exec(`UPDATE grants SET state = 'consumed' WHERE id = $1`, g.ID)

@@ -3,6 +3,7 @@ package evidence
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/postern/postern/internal/audit"
@@ -54,10 +55,11 @@ var collectSessions = store.Collect(func(row store.Row) (*Session, error) {
 })
 
 // Sessions returns the selected sessions that have not ended, newest first.
-// One that has lapsed stays among them until the next sweep.
+// One that has gone idle stays among them until the next sweep.
 func (l *Ledger) Sessions(ctx context.Context, which Selection) ([]*Session, error) {
 	query, args := which.query()
-	return collectSessions(l.store.Query(ctx, query, args...))
+	sessions, err := collectSessions(l.store.Query(ctx, query, args...))
+	return slices.DeleteFunc(sessions, func(s *Session) bool { return time.Now().After(s.Expires) }), err
 }
 
 // Attend returns the session that a call belongs to now: the delegation's

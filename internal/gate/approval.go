@@ -39,7 +39,8 @@ func (g *Gate) demand(tx *store.Tx, r *request) error {
 	case err != nil:
 		return err
 	case verdict.Runs:
-		r.entry.Challenge, r.entry.Approval, r.entry.Grant, r.approved = verdict.Challenge, verdict.Approval, verdict.Grant, verdict.Input
+		r.entry.Challenge, r.entry.Approval, r.entry.Grant = verdict.Challenge, verdict.Approval, verdict.Grant
+		r.entry.Mode, r.approved = verdict.Mode, verdict.Input
 		return nil
 	case verdict.Waits != nil:
 		return g.hold(tx, r, verdict.Waits)

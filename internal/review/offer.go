@@ -58,7 +58,7 @@ func offer(revision *config.Revision, who *passkey.Person, batch []*evidence.App
 		return nil
 	}
 	slices.Reverse(o.Subtrees)
-	o.Limit = need.Combine(policy.Requirement{Lifetime: need.Approver.MaxAge}).Lifetime
+	o.Limit = evidence.Shorter(need.Lifetime, need.Approver.MaxAge)
 	if !slices.Contains(need.Rules, policy.RuleHighRisk) {
 		return &o
 	}
