@@ -44,6 +44,10 @@ type Request struct {
 	Checkpoint                    *catalog.Checkpoint
 	Input                         []byte // validated JSON, sent as it is
 	Command, Traceparent, Account string
+	// Assertion is the signed proof of this call, if the service asks for one.
+	Assertion string
+	// Credential is the account's credential at the service, if Postern holds one.
+	Credential Credential
 	// Progress gets the params of each notifications/progress, less the token, on the goroutine that is in Call.
 	// It is nil if nobody wants them.
 	Progress func(params []byte)

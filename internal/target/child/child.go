@@ -30,6 +30,7 @@ type Spec struct {
 	Env     map[string]string
 	Dir     string
 	Stderr  func(line string)
+	Vet     func(path string) error // may refuse the program that was found, before it starts; may be nil
 }
 
 // Process is a running child. Stdout ends soon after it does.
@@ -49,6 +50,9 @@ type Process struct {
 // Start runs the child in a group of its own.
 func Start(spec Spec) (*Process, error) {
 	path, err := find(spec)
+	if err == nil && spec.Vet != nil {
+		err = spec.Vet(path)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -27,6 +27,7 @@ const minStart = 30 * time.Second
 type plan struct {
 	mcp         config.MCP
 	credentials []string
+	access      target.Access // for origin.Client.With
 	allowHTTP   bool
 	limit       int
 	discreet    bool  // it handles withheld values, which its standard error may quote
@@ -78,7 +79,7 @@ func (p *plan) discover(ctx context.Context, t target.Target) (target.Offer, err
 
 // open makes the target of a plan, without connecting. Every kind of service has a case here.
 func (f *Fleet) open(name string, p *plan, changed func()) (target.Target, error) {
-	options := mcp.Options{Headers: p.mcp.Headers, Limit: p.limit, Log: f.options.Log.With("service", name), Clean: f.secrets.text, Changed: changed}
+	options := mcp.Options{Headers: p.mcp.Headers, Access: p.access, Limit: p.limit, Log: f.options.Log.With("service", name), Clean: f.secrets.text, Changed: changed}
 	options.Discreet = func() bool {
 		s := (*f.services.Load())[name] // its plan can change while the child keeps running
 		return p.discreet || s != nil && s.plan.Load().discreet

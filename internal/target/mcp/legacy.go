@@ -22,7 +22,7 @@ func openLegacy(ctx context.Context, options *Options, path string) (*legacy, er
 	if err != nil {
 		return nil, err
 	}
-	l := &legacy{client: client}
+	l := &legacy{client: client.With(options.Access)}
 	l.inbox = newInbox(options, l)
 	defer context.AfterFunc(ctx, l.close)() // once open, the stream outlasts ctx
 	open := &origin.Request{Method: http.MethodGet, Path: path, Header: []string{"Accept", streamType}, Repeatable: true}

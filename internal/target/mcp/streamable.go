@@ -35,7 +35,7 @@ func newStreamable(options *Options) (*streamable, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &streamable{client: client, path: options.URL.RequestURI()}
+	s := &streamable{client: client.With(options.Access), path: options.URL.RequestURI()}
 	s.inbox = newInbox(options, s)
 	return s, nil
 }
@@ -56,7 +56,7 @@ func postHeader() []string {
 }
 
 func (s *streamable) post(ctx context.Context, r *request) (*origin.Response, error) {
-	out := origin.Request{Method: http.MethodPost, Path: s.path, Header: postHeader(), Body: r.body, Repeatable: r.repeatable}
+	out := origin.Request{Method: http.MethodPost, Path: s.path, Header: postHeader(), Body: r.body, Repeatable: r.repeatable, Call: r.call}
 	if r.modern {
 		out.Header = append(out.Header, mcpwire.HeaderVersion, mcpwire.Modern, mcpwire.HeaderMethod, r.method)
 	} else {

@@ -15,12 +15,14 @@ import (
 	"github.com/postern/postern/internal/payload"
 	"github.com/postern/postern/internal/target"
 	"github.com/postern/postern/internal/target/child"
+	"github.com/postern/postern/service"
 )
 
 // Options say how to reach one server. Every reference in them has been expanded.
 type Options struct {
 	URL     *url.URL // nil for a child
 	Headers map[string]string
+	Access  target.Access
 	Child   child.Spec
 	Limit   int // bytes of one result
 	Log     *slog.Logger
@@ -111,6 +113,9 @@ func (t *Target) Call(ctx context.Context, call *target.Request) (target.Result,
 	}
 	if call.Progress != nil {
 		b = append(strconv.AppendInt(append(b, `"progressToken":`...), r.id, 10), ',')
+	}
+	if _, inHeader := t.link.(*streamable); call.Assertion != "" && !inHeader {
+		b = append(payload.AppendString(append(b, `"`+service.AssertionMeta+`":`...), call.Assertion), ',')
 	}
 	if call.Traceparent != "" {
 		b = payload.AppendString(append(b, `"traceparent":`...), call.Traceparent)

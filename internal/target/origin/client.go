@@ -41,6 +41,8 @@ type Client struct {
 	tls   *tls.Config  // nil for plain HTTP
 	usual atomic.Int64 // size of the last body of undeclared length, as a guess at the next
 
+	credential target.Credential
+
 	mu     sync.Mutex
 	idle   []*conn // oldest first
 	closed bool
@@ -56,6 +58,10 @@ type Request struct {
 	Repeatable bool
 	// Continuous refuses with target.ErrStale if the server has dropped its connections, as a restart would.
 	Continuous bool
+	// Call is the call that causes the request, if any. Its assertion and credential are sent along.
+	Call *target.Request
+
+	authorization string
 }
 
 // New returns a client for base's origin that adds header to every request. Its errors quote no value.
@@ -121,9 +127,7 @@ func (c *Client) Resolve(from, reference string) (string, bool) {
 	return there.RequestURI(), true
 }
 
-// Do sends r and reads the head of the response, which the caller must close. It follows no redirect. The error wraps
-// target.ErrNotSent if no byte left. Ending ctx also ends the reading of the body.
-func (c *Client) Do(ctx context.Context, r *Request) (*Response, error) {
+func (c *Client) send(ctx context.Context, r *Request) (*Response, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, target.NotSent(err)
 	}
@@ -155,9 +159,11 @@ func (c *Client) appendHead(dst []byte, r *Request) ([]byte, error) {
 		return nil, errors.New("the method or path has a character that HTTP does not allow")
 	}
 	dst = append(append(append(append(dst, r.Method...), ' '), r.Path...), " HTTP/1.1\r\n"...)
-	dst = append(dst, c.fixed...)
+	dst, err := r.appendProof(append(dst, c.fixed...))
+	if err != nil {
+		return nil, err
+	}
 	for i := 0; i+1 < len(r.Header); i += 2 {
-		var err error
 		if dst, err = appendHeader(dst, r.Header[i], r.Header[i+1]); err != nil {
 			return nil, err
 		}

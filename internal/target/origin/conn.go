@@ -51,7 +51,7 @@ func (c *Client) dial(ctx context.Context) (*conn, error) {
 	defer cancel()
 	k, err := c.connect(ctx)
 	if err != nil {
-		return nil, target.NotSent(fmt.Errorf("cannot connect: %w", explain(ctx, err)))
+		return nil, target.NotSent(fmt.Errorf("cannot connect: %w", explain(ctx, c.unadmitted(err))))
 	}
 	return k, nil
 }
