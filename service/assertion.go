@@ -72,7 +72,7 @@ func (a *Assertion) Covers(input []byte) bool {
 	if err != nil {
 		return false
 	}
-	digest := sha256.Sum256(payload.Canonical([]byte(a.Checkpoint+"\n"), value))
+	digest := sha256.Sum256(payload.Canonical(payload.AppendString(nil, a.Checkpoint), value))
 	return a.Digest == encoding.EncodeToString(digest[:])
 }
 
