@@ -84,12 +84,12 @@ func TestPolicyIsDecidedAgain(t *testing.T) {
 }
 
 func TestDeadlinesEndAnApproval(t *testing.T) {
-	r := start(t, `limits: {approval_wait: 50ms}
-layers:
+	r := start(t, `layers:
   - name: desk
     rules:
-      - {id: lifetime, checkpoints: [shop/pay], resources: [orders/1], require: {confirm: true, wait: 1h, mode: time-bound, lifetime: 50ms}}
-      - {id: fresh, checkpoints: [shop/pay], resources: [orders/2], require: {approval: {by: ["group:finance"]}, wait: 1h, approver: {max_age: 50ms}}}
+      - {id: wait, checkpoints: [shop/refund], require: {confirm: true, wait: 50ms}}
+      - {id: lifetime, checkpoints: [shop/pay], resources: [orders/1], require: {confirm: true, mode: time-bound, lifetime: 50ms}}
+      - {id: fresh, checkpoints: [shop/pay], resources: [orders/2], require: {approval: {by: ["group:finance"]}, approver: {max_age: 50ms}}}
 `)
 	me, unanswered, brief, stale := r.enrolled("me"), r.ask(refund, ten), r.ask(pay, `{"order":1}`), r.ask(pay, `{"order":2}`)
 	me.approve(brief)
@@ -106,14 +106,25 @@ layers:
 	r.shop.WantCalls(0)
 }
 
+func TestApprovalWaitsFourHoursUnlessSetOtherwise(t *testing.T) {
+	r := start(t, "")
+	me := r.enrolled("me")
+	page := me.review(r.ask(refund, ten))
+	equal(t, page.Expires.Sub(page.Created), 4*time.Hour)
+	equal(t, me.sessions()[0].Expires.Sub(me.sessions()[0].Started), 12*time.Hour)
+	r.change("services:", "limits: {approval_wait: 2h}\nservices:")
+	page = me.review(r.ask(refund, `{"order":8}`))
+	equal(t, page.Expires.Sub(page.Created), 2*time.Hour)
+}
+
 func TestEndedSessionOrDelegationInvalidates(t *testing.T) {
 	r := start(t, "")
 	me, peer, h := r.enrolled("me"), r.Peer().With(r.agent.Token), r.ask(refund, ten)
 	peer.Invoke("shop/get@1", `{}`).Want(http.StatusOK, "")
 	check(t, me.give(consent(&evidence.Standing{Checkpoints: []string{refund}, Subtree: "orders", Session: true}, h)))
 	first := me.sessions()[0].ID
-	refused(t, r.inspect().EndSession(t.Context(), r.enrolled("lead").who(), first), "not yours")
-	check(t, r.inspect().EndSession(t.Context(), me.who(), first))
+	refused(t, r.enrolled("lead").endSession(first), "not yours")
+	check(t, me.endSession(first))
 	equal(t, len(me.grants()), 0)
 	next := heldBy(peer.Invoke(refund, `{"order":8}`).Want(http.StatusAccepted, "approval_required"))
 	r.invalid(h, "session ended")

@@ -19,7 +19,7 @@ func TestApprovedCallRunsOnceAndIsAudited(t *testing.T) {
 	const input = `{"order":7, "amount":10.50,"note":"a\u202e<b>"}`
 	reply := r.agent.Invoke(refund, input).Want(http.StatusAccepted, "approval_required")
 	h := heldBy(reply)
-	equal(t, reply.Get("url"), r.origin()+"/console/approvals/"+h.approval)
+	equal(t, reply.Get("url"), origin(r.Gateway)+"/console/approvals/"+h.approval)
 	kit.Contains(t, reply.Get("detail"), "has not run", "not denied", reply.Get("deadline"), reply.Get("url"), h.command)
 	equal(t, r.ask(refund, input), h)
 	r.waits(h)
@@ -56,9 +56,14 @@ func TestApprovedCallRunsOnceAndIsAudited(t *testing.T) {
 
 func TestFiftyRacingResumesOnTwoNodesRunOnce(t *testing.T) {
 	r := start(t, "")
-	agents := []*kit.Agent{r.agent, r.Peer().With(r.agent.Token)}
+	peer := r.Peer()
+	agents := []*kit.Agent{r.agent, peer.With(r.agent.Token)}
 	h := heldBy(agents[1].Invoke(refund, ten).Want(http.StatusAccepted, "approval_required"))
-	r.enrolled("me").approve(h)
+	me := r.enrolled("me")
+	options, err := me.prompt("approve", consent(nil, h), func(options []byte) []byte { return options })
+	check(t, err)
+	me.moveTo(peer) // one node asks, and the other takes the answer
+	check(t, me.finish(consent(nil, h), string(me.key.Get([]byte(options)))))
 	var racers sync.WaitGroup
 	for i := range 50 {
 		racers.Go(func() {
@@ -132,7 +137,7 @@ func TestRejectionReachesTheAgentAndIsFinal(t *testing.T) {
 
 	last := r.ask(refund, ten)
 	me.approve(last)
-	check(t, r.inspect().RevokeGrant(t.Context(), me.who(), me.grants()[0].ID))
+	check(t, me.revokeGrant(me.grants()[0].ID))
 	r.resume(last).Want(http.StatusForbidden, "approval_revoked")
 	r.shop.WantCalls(0)
 }
@@ -211,7 +216,7 @@ func TestURLElicitationShowsThePageAndApprovesNothing(t *testing.T) {
 	for era, action := range map[string]string{kit.OldEra: "accept", kit.NewEra: "decline"} {
 		result, h := callTool(t, connect(era, action), "shop_refund", map[string]any{"order": 1})
 		equal(t, result.IsError, true)
-		equal(t, <-pages, r.origin()+"/console/approvals/"+h.approval)
+		equal(t, <-pages, origin(r.Gateway)+"/console/approvals/"+h.approval)
 	}
 
 	// In the newer era, a client that opens the page gets the result from the one call.

@@ -37,8 +37,8 @@ func TestThirtyEditsTakeOneConfirmation(t *testing.T) {
 
 	grant := me.grants()[0]
 	equal(t, grant.Expires.Sub(grant.Created), evidence.Briefly)
-	refused(t, r.inspect().RevokeGrant(t.Context(), r.enrolled("lead").who(), grant.ID), "not yours")
-	check(t, r.inspect().RevokeGrant(t.Context(), me.who(), grant.ID))
+	refused(t, r.enrolled("lead").revokeGrant(grant.ID), "not yours")
+	check(t, me.revokeGrant(grant.ID))
 	r.ask(edit, file("work/30"))
 	r.shop.WantCalls(30)
 	covered := 0

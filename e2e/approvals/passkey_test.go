@@ -1,6 +1,8 @@
 package approvals
 
 import (
+	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -13,7 +15,7 @@ func TestOnlyAVerifiedAnswerForThisScopeApproves(t *testing.T) {
 	r := start(t, "")
 	me, h, other := r.enrolled("me"), r.ask(refund, ten), r.ask(refund, `{"order":7,"amount":11}`)
 	c := consent(nil, h)
-	answer := func(p *person, h held) []byte {
+	answer := func(p *person, h held) string {
 		answer, err := p.answer(consent(nil, h))
 		check(t, err)
 		return answer
@@ -22,23 +24,30 @@ func TestOnlyAVerifiedAnswerForThisScopeApproves(t *testing.T) {
 	refused(t, me.finish(c, answer(me, other)), "something else")
 	refused(t, me.finish(c, me.signInAnswer()), "something else")
 	refused(t, me.finish(consent(&evidence.Standing{Checkpoints: []string{refund}, Subtree: "orders"}, h), answer(me, h)), "something else")
-	refused(t, me.finish(c, []byte("null")), "not accepted")
+	refused(t, me.finish(c, "null"), "not accepted")
 
 	me.key.Unverified = true
 	me.cannot(h, "not accepted")
 	me.key.Unverified, me.key.Origin = false, "http://localhost:1"
 	me.cannot(h, "not accepted")
-	me.key.Origin = r.origin()
+	me.key.Origin = origin(r.Gateway)
 
-	thief := &person{r, r.stranger().key, me.cookie}
+	thief := &person{r, r.Gateway, r.stranger().key, me.cookie}
 	thief.cannot(h, "not enrolled")
 	thief.key = r.enrolled("lead").key
 	thief.cannot(h, "another account")
 
+	good := answer(me, h)
+	refused(t, me.finish(c, good, "Origin", "https://elsewhere.example", "Sec-Fetch-Site", "cross-site"), "403")
+	refused(t, me.finish(c, good, "Origin", "http://localhost:1", "Sec-Fetch-Site", "same-site"), "403")
+	refused(t, me.finish(c, good, "Cookie", "", "Authorization", "Bearer "+r.agent.Token), "401")
+
 	r.waits(h)
 	r.waits(other)
 	r.shop.WantCalls(0)
-	equal(t, len(r.records("approval.approve")), 8) // each refusal
+	equal(t, len(r.records("approval.approve")), 8) // each refusal that reached a sign-in
+	check(t, me.finish(c, good))
+	refused(t, me.finish(c, good), "already approved")
 }
 
 // The approval is open for the same act twice, so only the challenge's own record can stop the replay.
@@ -122,9 +131,9 @@ func TestRecoveryIsLoudAndEndsEverything(t *testing.T) {
 	r.invalid(h, "account recovered")
 	r.Run("account", "enrol", "me").Fails("account recover")
 	check(t, r.stranger().enrol(code))
-	recoveries, err := r.inspect().People.Recoveries(t.Context())
+	page, err := r.enrolled("guard").send(http.MethodGet, "", nil)
 	check(t, err)
-	equal(t, recoveries[0].Account, "me")
+	kit.Contains(t, page.Body, "recovered")
 	equal(t, len(r.records("account.recover")), 1)
 	r.shop.WantCalls(0)
 }
@@ -141,9 +150,8 @@ func TestNameGivenAgainRevivesNoPasskey(t *testing.T) {
 func TestSignOutAndNoSignInWithoutAPasskey(t *testing.T) {
 	r := start(t, "")
 	me := r.enrolled("me")
-	check(t, r.inspect().People.SignOut(t.Context(), me.who()))
+	check(t, me.post("sign-out", nil))
 	equal(t, me.signedIn(), false)
-	_, err := r.inspect().People.SignInUnproven(t.Context(), "me")
-	refused(t, err, "takes a passkey")
+	refused(t, me.post("sign-in", url.Values{"account": {"me"}}), "takes a passkey")
 	r.Run("serve", "--no-passkey").Fails("unknown flag")
 }

@@ -125,7 +125,6 @@ func (r *rig) inspect() *review.Desk {
 		check(r.t, err)
 		g, err := gate.Open(r.t.Context(), h, slog.New(slog.DiscardHandler))
 		check(r.t, err)
-		g.Listening(r.URL)
 		r.t.Cleanup(func() { _, _ = g.Close(), h.Close() })
 		r.desk = review.New(h, g, false)
 	}

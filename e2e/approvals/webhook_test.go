@@ -55,7 +55,7 @@ func TestNoticesAreSignedDurableAndHoldNoInput(t *testing.T) {
 	const input = `{"order":424242,"note":"private words"}`
 	h := r.ask(refund, input)
 	r.ask(refund, input)
-	link := r.origin() + "/console/approvals/" + h.approval
+	link := origin(r.Gateway) + "/console/approvals/" + h.approval
 	chat, first := next(t, slack), next(t, standard)
 	kit.Contains(t, kit.Get(chat.body, "text"), "coder", refund, "<"+link+"|")
 

@@ -22,7 +22,7 @@ type Review struct {
 	*evidence.Approval
 	Pinned *catalog.Checkpoint // nil if the lock file no longer has this version
 	Input  []byte              // JSON, byte for byte what is sent
-	Known  []disclosure.Held   // the fields of its records that are for approvers alone, as last read
+	Known  []disclosure.Held   // the fields of its records that are for approvers alone, if this person can act
 	Why    []string            // one sentence for each rule that asked
 	Stages []evidence.Stage    // of the approval by others; Votes says who has answered in each
 	Awaits []string            // the accounts, groups and roles that can act now
@@ -51,11 +51,11 @@ func (d *Desk) Review(ctx context.Context, who *passkey.Person, id string) (*Rev
 		r.Blocked = err.Error()
 	} else {
 		r.Offer = offer(revision, who, []*evidence.Approval{a})
+		if r.Known, err = d.known(ctx, a); err != nil {
+			return nil, err
+		}
 	}
 	if r.Input, err = d.evidence.Input(ctx, id); err != nil {
-		return nil, err
-	}
-	if r.Known, err = d.known(ctx, a); err != nil {
 		return nil, err
 	}
 	r.Grants, err = d.evidence.GrantsOf(ctx, id)
