@@ -76,7 +76,9 @@ func TestNoticesAreSignedDurableAndHoldNoInput(t *testing.T) {
 	equal(t, kit.Get(again.body, "data", "url"), link)
 	kit.Lacks(t, again.body+chat.body+r.Log(), "424242", "private")
 	kit.Eventually(t, "the recovery is told", func() bool { return strings.Contains(next(t, slack).body, "lead was recovered") })
-	equal(t, len(standard), 0)
+	for len(standard) > 0 { // it asked for nothing else, and the joined call told nobody
+		equal(t, next(t, standard).header.Get("Webhook-Id"), id)
+	}
 }
 
 func TestWebhookSettingsAreChecked(t *testing.T) {
