@@ -1,8 +1,6 @@
 package main
 
 import (
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -39,7 +37,28 @@ func accountCommand(app *app) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  app.run(listAccounts),
 	}
-	return group("account", "Enrol the passkeys with which people approve", enrol, asking(recovery), listing(list))
+	return group("account", "List and disable accounts, and enrol their passkeys", enrol,
+		disablingCommand(app, true, "disable", "End an account's delegations, grants and sign-ins, and refuse new ones"),
+		disablingCommand(app, false, "enable", "Let a disabled account sign in and delegate again"),
+		asking(recovery), listing(list))
+}
+
+func disablingCommand(app *app, disabled bool, verb, short string) *cobra.Command {
+	return &cobra.Command{
+		Use:   verb + " ACCOUNT",
+		Short: short,
+		Args:  cobra.ExactArgs(1),
+		RunE: app.run(func(cmd *cobra.Command, h *home.Home, args []string) error {
+			revision, err := h.Serving(cmd.Context())
+			if err == nil {
+				err = h.Identity.SetDisabled(cmd.Context(), revision.File, args[0], disabled, home.Operator())
+			}
+			if err == nil {
+				cmd.PrintErrf("The account is %sd.\n", verb)
+			}
+			return err
+		}),
+	}
 }
 
 // aside is the operator of a command whose standard output is one value alone.
@@ -59,6 +78,9 @@ func printCode(cmd *cobra.Command, code string, err error) error {
 func listAccounts(cmd *cobra.Command, h *home.Home, _ []string) error {
 	type account struct {
 		Name     string             `json:"account"`
+		State    string             `json:"state"`
+		Issuer   string             `json:"issuer,omitempty"`
+		Subject  string             `json:"subject,omitempty"`
 		Groups   []string           `json:"groups"`
 		Roles    []string           `json:"roles"`
 		Passkeys []*passkey.Passkey `json:"passkeys"`
@@ -67,15 +89,19 @@ func listAccounts(cmd *cobra.Command, h *home.Home, _ []string) error {
 	if err != nil {
 		return err
 	}
+	all, err := h.Identity.Accounts(cmd.Context(), revision.File)
+	if err != nil {
+		return err
+	}
 	var accounts []account
-	for _, name := range slices.Sorted(maps.Keys(revision.Accounts)) {
-		keys, err := h.Passkeys.List(cmd.Context(), name)
+	for _, a := range all {
+		keys, err := h.Passkeys.List(cmd.Context(), a.ID)
 		if err != nil {
 			return err
 		}
-		accounts = append(accounts, account{name, revision.Accounts[name].Groups, revision.Accounts[name].Roles, keys})
+		accounts = append(accounts, account{a.ID, a.State(revision.SSO), a.Issuer, a.Subject, a.Groups, a.Roles, keys})
 	}
-	return printList(cmd, accounts, "ACCOUNT\tGROUPS\tROLES\tPASSKEYS", func(a account) []string {
-		return []string{a.Name, strings.Join(a.Groups, ", "), strings.Join(a.Roles, ", "), strconv.Itoa(len(a.Passkeys))}
+	return printList(cmd, accounts, "ACCOUNT\tSTATE\tGROUPS\tROLES\tPASSKEYS", func(a account) []string {
+		return []string{a.Name, a.State, strings.Join(a.Groups, ", "), strings.Join(a.Roles, ", "), strconv.Itoa(len(a.Passkeys))}
 	})
 }

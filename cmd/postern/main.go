@@ -47,6 +47,7 @@ func rootCommand(app *app) *cobra.Command {
 		commandCommand(app),
 		connectCommand(app),
 		demoCommand(app),
+		deviceCommand(app),
 		explainCommand(app),
 		initCommand(app),
 		keyCommand(app),

@@ -38,6 +38,7 @@ func tokenCreateCommand(app *app) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&terms.Account, "account", "", "whose rights the agent uses")
 	flags.StringVar(&terms.Agent, "agent", "", "the agent's name in rules and in the audit log")
+	flags.StringVar(&terms.Device, "device", "", "bind the token to this device of the account, without whose key it is useless")
 	scopeFlags(cmd, &terms.Scope)
 	lifetimeFlag(cmd, &terms.Lifetime)
 	_ = cmd.MarkFlagRequired("account") // fails only for a flag that does not exist

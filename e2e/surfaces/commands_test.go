@@ -103,6 +103,7 @@ func TestHTTPEnvelopeIsStrict(t *testing.T) {
 	a.Invoke("shop/get", `{}`).Want(404, "unknown_checkpoint")
 	a.Do("GET", "/v1/commands", "").Want(400, "invalid_input")
 	a.Do("GET", "/v1/nothing", "").Want(404, "not_found")
-	equal(t, g.With("").Do("POST", "/v1/invoke", `{`).Want(401, "unauthenticated").Header.Get("WWW-Authenticate"), `Bearer realm="postern"`)
+	equal(t, g.With("").Do("POST", "/v1/invoke", `{`).Want(401, "unauthenticated").Header.Get("WWW-Authenticate"),
+		`Bearer realm="postern", resource_metadata="`+g.URL+`/.well-known/oauth-protected-resource"`)
 	target.WantCalls(0)
 }

@@ -66,7 +66,8 @@ func TestProtocolErrors(t *testing.T) {
 	a.Do("DELETE", "/mcp", "").Want(405, "-32600")
 	post(`{"jsonrpc":"2.0","method":"tools/call","params":{"name":"shop_get"}}`).Want(202, "")
 	for _, body := range []string{`{`, `[]`, `{"jsonrpc":"2.0","id":1,"method":"x"}`, `{"jsonrpc":"2.0","method":"x"}`} {
-		equal(t, g.With("").Do("POST", "/mcp", body).Want(401, "-31000").Header.Get("WWW-Authenticate"), `Bearer realm="postern"`)
+		equal(t, g.With("").Do("POST", "/mcp", body).Want(401, "-31000").Header.Get("WWW-Authenticate"),
+			`Bearer realm="postern", resource_metadata="`+g.URL+`/.well-known/oauth-protected-resource/mcp"`)
 	}
 	target.WantCalls(0)
 

@@ -89,6 +89,9 @@ func (a *Authority) apply(ctx context.Context, rev *config.Revision, actor strin
 				return err
 			}
 		}
+		if err := identity.CheckDeclared(tx, rev.File); err != nil {
+			return err
+		}
 		if err := keepVersions(tx, rev); err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/postern/postern/internal/dpop"
 	"github.com/postern/postern/internal/mcpwire"
 	"github.com/postern/postern/internal/payload"
 )
@@ -27,6 +28,7 @@ const (
 type bridge struct {
 	Options
 	url      string
+	device   *dpop.Key // nil if there is none
 	client   *http.Client
 	requests sync.WaitGroup
 	follower sync.Once
@@ -62,6 +64,11 @@ func Run(ctx context.Context, options Options, in io.Reader, out io.Writer) erro
 		// Following a redirect would send the call a second time, and the token elsewhere.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
+	if options.DeviceKey != "" {
+		if b.device, err = dpop.Load(options.DeviceKey); err != nil {
+			return err
+		}
+	}
 	go func() { hangUp(b.read(running, in)) }()
 	<-running.Done()
 	b.writing.Lock() // let the line being written end, and begin no other

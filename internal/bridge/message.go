@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	"github.com/postern/postern/internal/dpop"
 	"github.com/postern/postern/internal/mcpwire"
 	"github.com/postern/postern/internal/payload"
 )
@@ -48,6 +49,14 @@ func (b *bridge) request(ctx context.Context, m *message) (*http.Request, error)
 		return nil, err
 	}
 	r.Header.Set("Authorization", "Bearer "+token)
+	if b.device != nil {
+		proof, err := b.device.Prove(dpop.Request{Method: method, URL: b.url, Token: token})
+		if err != nil {
+			return nil, err
+		}
+		r.Header.Set("Authorization", "DPoP "+token)
+		r.Header.Set("DPoP", proof)
+	}
 	r.Header.Set("Content-Type", "application/json")
 	r.Header.Set("Accept", "application/json, text/event-stream")
 	if m.version == "" {

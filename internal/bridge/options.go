@@ -21,6 +21,7 @@ type Options struct {
 	URL       string    // of the MCP endpoint; one with no path stands for its /mcp
 	Token     string    // used if there is no TokenFile
 	TokenFile string    // read for each request, so that a new token needs no restart
+	DeviceKey string    // the file of the key that signs each request, if the token is bound to one
 	Log       io.Writer // for people: most clients show or keep a server's standard error
 }
 

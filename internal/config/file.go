@@ -26,12 +26,14 @@ type Source struct{ Config, Lock []byte }
 
 // File is postern.yaml, with defaults filled in.
 type File struct {
-	Accounts    map[string]Account  `yaml:"accounts" empty:"ok"`
-	Services    map[string]*Service `yaml:"services" empty:"ok"`
-	Server      Server              `yaml:"server" empty:"ok"`
-	Webhooks    map[string]*Webhook `yaml:"webhooks" empty:"ok"`
-	Limits      Limits              `yaml:"limits" empty:"ok"`
-	Credentials Credentials         `yaml:"credentials" empty:"ok"`
+	Accounts    map[string]Account   `yaml:"accounts" empty:"ok"`
+	Services    map[string]*Service  `yaml:"services" empty:"ok"`
+	SSO         *SSO                 `yaml:"sso"`
+	Workloads   map[string]*Workload `yaml:"workloads" empty:"ok"`
+	Server      Server               `yaml:"server" empty:"ok"`
+	Webhooks    map[string]*Webhook  `yaml:"webhooks" empty:"ok"`
+	Limits      Limits               `yaml:"limits" empty:"ok"`
+	Credentials Credentials          `yaml:"credentials" empty:"ok"`
 	policy.Spec `yaml:",inline"`
 
 	root *yaml.Node
@@ -53,10 +55,8 @@ type Revision struct {
 	Warnings Problems
 
 	accounts map[string]*policy.Account
+	roster   Roster
 }
-
-// Account gives a declared account, or nil.
-func (r *Revision) Account(name string) *policy.Account { return r.accounts[name] }
 
 // Parse checks all that can be checked without the lock file. Its error is Problems.
 func Parse(config []byte) (*File, error) {
@@ -94,8 +94,9 @@ func (c *checker) load(text []byte) (*Revision, error) {
 
 	r := &Revision{File: c.file, Catalog: c.catalog, accounts: map[string]*policy.Account{}}
 	world := policy.World{
-		Catalog: c.catalog,
-		Serves:  func(service string) bool { return c.file.Services[service] != nil },
+		Catalog:      c.catalog,
+		OpenAccounts: c.file.SSO != nil,
+		Serves:       func(service string) bool { return c.file.Services[service] != nil },
 		Line: func(at Key) int {
 			line, _ := c.file.Position(at...)
 			return line
@@ -136,9 +137,13 @@ func (a *Account) check(c *checker, at Key) {
 	for i, name := range a.Roles {
 		c.plainName(name, at.At("roles", i))
 	}
-	for _, name := range slices.Sorted(maps.Keys(a.Attributes)) {
+	c.attributeNames(a.Attributes, at.At("attributes"))
+}
+
+func (c *checker) attributeNames(attributes map[string]string, at Key) {
+	for _, name := range slices.Sorted(maps.Keys(attributes)) {
 		if name == "id" || name == "groups" || name == "roles" {
-			c.fail(at.At("attributes", name), fmt.Sprintf("account.%s already has a meaning", name), "Give the attribute another name.")
+			c.fail(at.At(name), fmt.Sprintf("account.%s already has a meaning", name), "Give the attribute another name.")
 		}
 	}
 }

@@ -47,6 +47,11 @@ func (c *checker) fillSource(from string, at Key) {
 			known = append(known, "account."+name)
 		}
 	}
+	if c.file.SSO != nil {
+		for name := range c.file.SSO.Claims.Attributes {
+			known = append(known, "account."+name)
+		}
+	}
 	if slices.Sort(known); !slices.Contains(known, from) {
 		c.fail(at, fmt.Sprintf("an argument cannot be filled from %q", from), spelling.Choose(from, slices.Compact(known)))
 	}

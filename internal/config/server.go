@@ -69,6 +69,7 @@ type Limits struct {
 	DriftCheck            time.Duration `yaml:"drift_check"`
 	AgentConcurrency      int           `yaml:"agent_concurrency"`
 	FailedAuthentications int           `yaml:"failed_authentications"` // from one address, in a minute
+	AccessToken           time.Duration `yaml:"access_token"`           // the lifetime of one from OAuth
 	SessionIdle           time.Duration `yaml:"session_idle"`
 	SessionLifetime       time.Duration `yaml:"session_lifetime"`
 	ApprovalWait          time.Duration `yaml:"approval_wait"`     // where no rule says
@@ -84,6 +85,7 @@ func (l *Limits) defaults() {
 		DriftCheck:            time.Minute,
 		AgentConcurrency:      256,
 		FailedAuthentications: 60,
+		AccessToken:           15 * time.Minute,
 		SessionIdle:           30 * time.Minute,
 		SessionLifetime:       12 * time.Hour,
 		ApprovalWait:          4 * time.Hour,
@@ -97,6 +99,9 @@ func (l *Limits) check(c *checker, at Key) {
 	}
 	if l.Result > payload.MaxResult {
 		c.fail(at.At("result"), fmt.Sprintf("result cannot be more than %d MiB", payload.MaxResult>>20), "Lower it.")
+	}
+	if l.AccessToken < time.Second || l.AccessToken > time.Hour {
+		c.fail(at.At("access_token"), "an access token lasts from 1s to 1h", "Clients renew it by themselves, so it need not be long.")
 	}
 	if l.DuplicateWindow > l.ReplayWindow && c.file.Has(at.At("duplicate_window")...) {
 		c.fail(at.At("duplicate_window"), "duplicate_window is longer than replay_window, after which a command is forgotten", "Shorten it.")

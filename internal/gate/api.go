@@ -14,6 +14,8 @@ type Caller struct {
 	Surface     string // "mcp" or "http"
 	Declared    string // the name that the client gives itself, unverified
 	Traceparent string // W3C trace context; a malformed one starts a new trace
+	Host, Path  string // of the HTTP request, for tokens that are good at one address only
+	Proof       *Proof // nil unless the token came with one
 }
 
 // Call asks for one checkpoint to be run.

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -20,10 +21,11 @@ import (
 
 // agent is the holder of a token, as one state knows it.
 type agent struct {
-	*identity.Delegation
-	account *policy.Account // nil if the revision has none of that name
-	scope   *policy.CompiledScope
-	session atomic.Pointer[evidence.Session]
+	identity.Token
+	distrusted bool            // its workload is no longer configured as it was
+	account    *policy.Account // nil if the revision has none of that name
+	scope      *policy.CompiledScope
+	session    atomic.Pointer[evidence.Session]
 }
 
 // Authenticate checks a caller that asks for nothing yet, as in a handshake.
@@ -66,12 +68,15 @@ func (g *Gate) authenticate(ctx context.Context, r *request) error {
 		return g.turnAway(ctx, r, a, "revoked", "This token was revoked.")
 	case !a.Active(r.now):
 		return g.turnAway(ctx, r, a, "expired", "This token has expired. Its person can keep it with `postern token renew "+a.ID+"`.")
-	case a.account == nil:
-		return g.turnAway(ctx, r, a, "unknown_account", "This token's account is not in the active configuration.")
+	case a.account == nil || r.state.revision.Account(a.Account) == nil: // claims grow stale within an epoch
+		return g.turnAway(ctx, r, a, "unknown_account", "This token's account is not in the active configuration, or its person must sign in to the console again.")
 	}
-	r.agent = a
+	if err := g.checkUse(ctx, r, a); err != nil {
+		return err
+	}
+	r.agent, r.Declared = a, cmp.Or(a.Declared, r.Declared)
 	r.caller = policy.Caller{
-		Account: a.account, Agent: a.Agent, Declared: r.Declared, Surface: r.Surface, Scope: a.scope,
+		Account: a.account, Agent: a.Agent, Declared: r.Declared, Device: a.Device, Surface: r.Surface, Scope: a.scope,
 		Path: pathOf(a.Agent, r.Surface),
 	}
 	return nil
@@ -85,12 +90,12 @@ func (g *Gate) agentOf(ctx context.Context, s *state, token string) (*agent, err
 	if a, ok := s.agents.Get(hash); ok {
 		return a, nil
 	}
-	delegation, err := g.identity.ByToken(ctx, hash)
+	held, err := g.identity.ByToken(ctx, hash)
 	if err != nil {
 		return nil, err
 	}
-	a := &agent{Delegation: delegation, account: s.revision.Account(delegation.Account)}
-	if a.scope, err = policy.CompileScope(delegation.Scope); err != nil {
+	a := &agent{Token: held, account: s.revision.Account(held.Account), distrusted: distrusts(s.revision, held.Delegation)}
+	if a.scope, err = policy.CompileScope(held.Scope); err != nil {
 		return nil, err
 	}
 	s.agents.Add(hash, a)
@@ -106,6 +111,7 @@ func (g *Gate) turnAway(ctx context.Context, r *request, known *agent, reason, m
 	}
 	r.recorded = true
 	refusal := refuse(Unauthenticated, "%s", message).because(reason)
+	refusal.Challenge = g.challenge(r, reason)
 	if r.again {
 		return refusal
 	}
@@ -117,7 +123,7 @@ func (g *Gate) turnAway(ctx context.Context, r *request, known *agent, reason, m
 	r.entry = g.describe(r)
 	if known != nil {
 		budget = g.strangers.known
-		r.entry.Account, r.entry.Agent, r.entry.Delegation = known.Account, known.Agent, known.ID
+		r.entry.Account, r.entry.Agent, r.entry.Delegation, r.entry.Device = known.Account, known.Agent, known.ID, known.Device
 	}
 	if !budget.Allow() {
 		g.strangers.unrecorded.Add(1)

@@ -161,7 +161,7 @@ func (g *Gate) sweep(ctx context.Context) error {
 	now, s := time.Now(), g.state.Load()
 	limits := &s.revision.Limits
 	return errors.Join(
-		g.commands.Sweep(ctx, now, limits.ReplayWindow), g.meter.Sweep(ctx, now), g.aliases.Sweep(ctx, now),
+		g.commands.Sweep(ctx, now, limits.ReplayWindow), g.meter.Sweep(ctx, now), g.aliases.Sweep(ctx, now), g.identity.Sweep(ctx),
 		g.evidence.Sweep(ctx, s.Epoch, limits.SessionIdle, limits.ReplayWindow),
 	)
 }

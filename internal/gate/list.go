@@ -42,7 +42,7 @@ func (g *Gate) Watch(ctx context.Context, caller Caller, changed func()) error {
 		last = r
 		select {
 		case <-r.state.superseded:
-		case <-time.After(time.Until(r.agent.Expires)):
+		case <-time.After(time.Until(r.agent.Until)):
 		case <-g.draining:
 			return nil
 		case <-ctx.Done():

@@ -81,6 +81,7 @@ type Refusal struct {
 	Deadline   time.Time // of a continuation
 	URL        string    // where a person can act on a continuation
 	AwaitsUser bool      // that person is the agent's own
+	Challenge  string    // the WWW-Authenticate header, if the caller is not known
 
 	reason string // the true cause, for the audit log alone
 	rule   string

@@ -127,6 +127,7 @@ func (g *Gate) describe(r *request) audit.Record {
 	}
 	if r.agent != nil {
 		entry.Account, entry.Agent, entry.Delegation, entry.Path = r.agent.Account, r.agent.Agent, r.agent.ID, r.caller.Path
+		entry.Device = r.agent.Device
 	}
 	if r.stored != nil {
 		entry.Command, entry.Trace = r.stored.ID, r.stored.Trace

@@ -22,6 +22,7 @@ const cachedAgents = 20_000
 type state struct {
 	authority.State
 	revision   *config.Revision
+	roster     identity.Roster
 	secrets    map[string]string
 	agents     *lru.Cache[identity.TokenHash, *agent]
 	superseded chan struct{}
@@ -50,7 +51,7 @@ func (g *Gate) refresh(ctx context.Context, stale *state) error {
 	}
 	// Services follow before any call can be decided under the new state.
 	g.secrets.Store(&next.secrets)
-	if next.revision != stale.revision || !maps.Equal(next.secrets, stale.secrets) {
+	if next.Revision != stale.Revision || !maps.Equal(next.secrets, stale.secrets) {
 		g.fleet.Sync(next.revision)
 		g.log.Info("serving", "revision", next.Revision)
 	}
@@ -82,6 +83,10 @@ func (g *Gate) load(ctx context.Context, stale *state) (*state, error) {
 			return nil, fmt.Errorf("revision %d: %w", current.Revision, err)
 		}
 	}
+	if next.roster, err = g.identity.Roster(ctx, stale.roster, current.Epoch); err != nil {
+		return nil, err
+	}
+	next.revision = next.roster.Over(next.revision)
 	if next.secrets, err = g.kept.All(ctx); err != nil {
 		return nil, err
 	}

@@ -17,9 +17,17 @@ import (
 // in a store that has none yet, the files.
 func (h *Home) Serving(ctx context.Context) (*config.Revision, error) {
 	revision, err := h.Revision(ctx)
-	if !errors.Is(err, authority.ErrNoRevision) {
-		return revision, err
+	if errors.Is(err, authority.ErrNoRevision) {
+		revision, err = h.files()
 	}
+	if err != nil {
+		return nil, err
+	}
+	roster, err := h.Identity.Roster(ctx, identity.Roster{}, 0)
+	return roster.Over(revision), err
+}
+
+func (h *Home) files() (*config.Revision, error) {
 	source, err := h.Source()
 	if err != nil {
 		return nil, err
@@ -35,7 +43,7 @@ func (h *Home) Delegate(ctx context.Context, terms identity.Terms, actor string)
 		return nil, "", err
 	}
 	if revision.Account(terms.Account) == nil {
-		return nil, "", fmt.Errorf("there is no account %q; add it under `accounts` and run `postern apply`", terms.Account)
+		return nil, "", fmt.Errorf("there is no account %q that is active; see `postern account list`, or add it under `accounts` and run `postern apply`", terms.Account)
 	}
 	for _, pattern := range terms.Scope.Checkpoints {
 		if !slices.ContainsFunc(revision.Catalog.All(), func(c *catalog.Checkpoint) bool { return resource.Glob(pattern, c.ID()) }) {

@@ -1,5 +1,5 @@
-// Package identity keeps who may call: delegations and their tokens, and the
-// credentials that Postern holds for its services.
+// Package identity keeps who may call: accounts, devices, delegations and their
+// tokens, and the credentials that Postern holds for its services.
 package identity
 
 import (
@@ -7,13 +7,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/postern/postern/internal/audit"
+	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/store"
@@ -35,6 +35,12 @@ type Delegation struct {
 	Created time.Time    `json:"created"`
 	Expires time.Time    `json:"expires"`
 	Revoked time.Time    `json:"revoked,omitzero"`
+
+	Client     string `json:"client,omitempty"`   // the OAuth client or workload that gets its tokens; empty for a static token
+	Declared   string `json:"declared,omitempty"` // that client's name for itself, unverified
+	Audience   string `json:"audience,omitempty"` // the path at and below which its tokens work; empty for all
+	Device     string `json:"device,omitempty"`   // the device whose key must sign each request
+	Thumbprint string `json:"-"`                  // of that key
 }
 
 // State is "active", "expired" or "revoked".
@@ -54,7 +60,7 @@ func (d *Delegation) Active(now time.Time) bool { return d.State(now) == "active
 
 // Warning tells the account's person that the delegation ends soon, if it does.
 func (d *Delegation) Warning(now time.Time) string {
-	if !d.Active(now) || d.Expires.Sub(now) > warnBefore {
+	if d.Client != "" || !d.Active(now) || d.Expires.Sub(now) > warnBefore {
 		return ""
 	}
 	return fmt.Sprintf("This Postern token expires at %s. To keep it, run: postern token renew %s",
@@ -67,6 +73,9 @@ type Terms struct {
 	Agent    string
 	Scope    policy.Scope
 	Lifetime time.Duration // zero for DefaultLifetime
+	Device   string        // one that is registered for the account, if any
+
+	Client, Declared, Audience string // as in Delegation
 }
 
 // Directory is the stored delegations.
@@ -75,37 +84,60 @@ type Directory struct{ store *store.Store }
 // NewDirectory returns the delegations kept in s.
 func NewDirectory(s *store.Store) *Directory { return &Directory{store: s} }
 
-var agentName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+// CheckAgent refuses a name that an agent cannot have.
+func CheckAgent(name string) error {
+	if !config.SimpleName.MatchString(name) {
+		return refusal("agent name %q must be 1 to 64 letters, digits, dots, hyphens or underscores", name)
+	}
+	return nil
+}
 
 // Delegate creates a delegation and its token, which cannot be read again.
-func (dir *Directory) Delegate(ctx context.Context, terms Terms, actor string) (*Delegation, string, error) {
-	if !agentName.MatchString(terms.Agent) {
-		return nil, "", fmt.Errorf("agent name %q must be 1 to 64 letters, digits, dots, hyphens or underscores", terms.Agent)
-	}
-	lifetime, err := checkLifetime(terms.Lifetime)
-	if err != nil {
+func (dir *Directory) Delegate(ctx context.Context, terms Terms, actor string) (d *Delegation, token string, err error) {
+	if err := CheckAgent(terms.Agent); err != nil {
 		return nil, "", err
 	}
-	scope, err := encodeScope(terms.Scope)
-	if err != nil {
-		return nil, "", err
-	}
-	d := &Delegation{ID: "dlg_" + strings.ToLower(rand.Text()[:16]), Account: terms.Account, Agent: terms.Agent, Scope: terms.Scope}
-	token := newToken()
-	err = dir.store.Write(ctx, func(tx *store.Tx) error {
-		d.Created, d.Expires = tx.Now(), tx.Now().Add(lifetime)
-		_, err := tx.Exec(`INSERT INTO delegations (id, account, agent, scope, created, expires) VALUES ($1, $2, $3, $4, $5, $6)`,
-			d.ID, d.Account, d.Agent, scope, d.Created.UnixMilli(), d.Expires.UnixMilli())
-		if err != nil {
+	token = newToken()
+	err = dir.store.Write(ctx, func(tx *store.Tx) (err error) {
+		if d, err = create(tx, terms, actor); err != nil {
 			return err
 		}
-		d.record(tx, "token.create", actor, map[string]string{"scope": scope, "expires": d.Expires.UTC().Format(time.RFC3339)})
-		return keepToken(tx, token, d.ID)
+		return keepToken(tx, token, d.ID, 0)
 	})
 	if err != nil {
 		return nil, "", err
 	}
 	return d, token, nil
+}
+
+func create(tx *store.Tx, terms Terms, actor string) (*Delegation, error) {
+	lifetime, err := checkLifetime(terms.Lifetime)
+	if err != nil {
+		return nil, err
+	}
+	scope, err := encodeScope(terms.Scope)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkEnabled(tx, terms.Account); err != nil {
+		return nil, err
+	}
+	var device Device
+	if terms.Device != "" {
+		if device, err = findDevice(tx, terms.Account, terms.Device); err != nil {
+			return nil, err
+		}
+	}
+	d := &Delegation{
+		ID: "dlg_" + strings.ToLower(rand.Text()[:16]), Account: terms.Account, Agent: terms.Agent, Scope: terms.Scope,
+		Created: tx.Now(), Expires: tx.Now().Add(lifetime),
+		Client: terms.Client, Declared: terms.Declared, Audience: terms.Audience, Device: device.Name, Thumbprint: device.Thumbprint,
+	}
+	d.record(tx, "token.create", actor, map[string]string{"scope": scope, "expires": d.Expires.UTC().Format(time.RFC3339)})
+	_, err = tx.Exec(`INSERT INTO delegations (id, account, agent, scope, created, expires, client, declared, audience, device, thumbprint)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
+		d.ID, d.Account, d.Agent, scope, d.Created.UnixMilli(), d.Expires.UnixMilli(), d.Client, d.Declared, d.Audience, d.Device, d.Thumbprint)
+	return d, err
 }
 
 // Renew moves the expiry of the selected delegations to lifetime from now.
@@ -149,7 +181,7 @@ func (d *Delegation) revoke(tx *store.Tx, actor string) error {
 func (d *Delegation) record(tx *store.Tx, action, actor string, detail map[string]string) {
 	audit.Append(tx, &audit.Record{
 		Kind: audit.Admin, Action: action, Outcome: "done", Actor: actor,
-		Account: d.Account, Agent: d.Agent, Delegation: d.ID, Detail: detail,
+		Account: d.Account, Agent: d.Agent, Declared: d.Declared, Device: d.Device, Delegation: d.ID, Detail: detail,
 	})
 }
 

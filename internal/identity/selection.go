@@ -20,14 +20,15 @@ type Selection struct {
 	ID      string
 	Account string
 	Agent   string
+	Device  string
 }
 
-const delegationColumns = `d.id, d.account, d.agent, d.scope, d.created, d.expires, d.revoked`
+const delegationColumns = `d.id, d.account, d.agent, d.scope, d.created, d.expires, d.revoked, d.client, d.declared, d.audience, d.device, d.thumbprint`
 
 // query names only the fields that are set, so that an index can serve it.
 func (s Selection) query() (string, []any) {
 	query, args := `SELECT `+delegationColumns+` FROM delegations d WHERE TRUE`, []any(nil)
-	for _, field := range [][2]string{{"id", s.ID}, {"account", s.Account}, {"agent", s.Agent}} {
+	for _, field := range [][2]string{{"id", s.ID}, {"account", s.Account}, {"agent", s.Agent}, {"device", s.Device}} {
 		if field[1] != "" {
 			args = append(args, field[1])
 			query += fmt.Sprintf(" AND d.%s = $%d", field[0], len(args))
@@ -80,13 +81,18 @@ func changeIn(tx *store.Tx, which Selection, edit func(*store.Tx, *Delegation) e
 	return changed, nil
 }
 
-func scanDelegation(row store.Row) (*Delegation, error) {
+func scanDelegation(row store.Row) (*Delegation, error) { return scanWith(row) }
+
+// scanWith reads delegationColumns, and the columns after them into more.
+func scanWith(row store.Row, more ...any) (*Delegation, error) {
 	var (
 		d                         Delegation
 		scope                     []byte
 		created, expires, revoked int64
 	)
-	err := row.Scan(&d.ID, &d.Account, &d.Agent, &scope, &created, &expires, &revoked)
+	err := row.Scan(append([]any{
+		&d.ID, &d.Account, &d.Agent, &scope, &created, &expires, &revoked, &d.Client, &d.Declared, &d.Audience, &d.Device, &d.Thumbprint,
+	}, more...)...)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, ErrNoDelegation
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"time"
 
 	"github.com/postern/postern/internal/store"
 )
@@ -18,17 +19,24 @@ type TokenHash [sha256.Size]byte
 // HashToken returns the name under which a token is stored.
 func HashToken(token string) TokenHash { return sha256.Sum256([]byte(token)) }
 
-// ByToken returns the delegation that a token belongs to, in whatever state,
-// or ErrNoDelegation.
-func (dir *Directory) ByToken(ctx context.Context, hash TokenHash) (*Delegation, error) {
-	return scanDelegation(dir.store.QueryRow(ctx,
-		`SELECT `+delegationColumns+` FROM tokens t JOIN delegations d ON d.id = t.delegation WHERE t.hash = $1`, hash[:]))
+// Token is a static token or an access token.
+type Token struct {
+	*Delegation
+	Until time.Time // when it expires, which is no later than its delegation does
+}
+
+// ByToken returns a token with its delegation, in whatever state, or ErrNoDelegation.
+func (dir *Directory) ByToken(ctx context.Context, hash TokenHash) (Token, error) {
+	var until int64
+	d, err := scanWith(dir.store.QueryRow(ctx, `SELECT `+delegationColumns+`, CASE WHEN t.expires BETWEEN 1 AND d.expires THEN t.expires ELSE d.expires END
+		FROM tokens t JOIN delegations d ON d.id = t.delegation WHERE t.hash = $1`, hash[:]), &until)
+	return Token{d, time.UnixMilli(until)}, err
 }
 
 func newToken() string { return TokenPrefix + rand.Text() + rand.Text()[:14] }
 
-func keepToken(tx *store.Tx, token, delegation string) error {
+func keepToken(tx *store.Tx, token, delegation string, expires int64) error {
 	hash := HashToken(token)
-	_, err := tx.Exec(`INSERT INTO tokens (hash, delegation) VALUES ($1, $2)`, hash[:], delegation)
+	_, err := tx.Exec(`INSERT INTO tokens (hash, delegation, expires) VALUES ($1, $2, $3)`, hash[:], delegation, expires)
 	return err
 }

@@ -1,6 +1,7 @@
 package surface
 
 import (
+	"cmp"
 	"net/http"
 	"strconv"
 	"sync"
@@ -110,7 +111,7 @@ func Advise(w http.ResponseWriter, refusal *gate.Refusal) {
 		w.Header().Set("Retry-After", retrySeconds(refusal))
 	}
 	if refusal.Code == gate.Unauthenticated {
-		w.Header().Set("WWW-Authenticate", `Bearer realm="postern"`)
+		w.Header().Set("WWW-Authenticate", cmp.Or(refusal.Challenge, `Bearer realm="postern"`))
 	}
 }
 

@@ -33,11 +33,17 @@ func Caller(r *http.Request, surface string) gate.Caller {
 		Surface:     surface,
 		Declared:    Declared(r.Header.Get("Postern-Client")),
 		Traceparent: r.Header.Get("Traceparent"),
+		Host:        r.Host,
+		Path:        r.URL.Path,
 	}
 	// Of two credentials, a proxy in front may have judged the other.
 	if values := r.Header["Authorization"]; len(values) == 1 {
-		if scheme, token, _ := strings.Cut(values[0], " "); strings.EqualFold(scheme, "Bearer") {
+		switch scheme, token, _ := strings.Cut(values[0], " "); {
+		case strings.EqualFold(scheme, "Bearer"):
 			caller.Token = strings.TrimSpace(token)
+		case strings.EqualFold(scheme, "DPoP"):
+			// Two proofs, joined, are none.
+			caller.Token, caller.Proof = strings.TrimSpace(token), &gate.Proof{Text: strings.Join(r.Header.Values("DPoP"), ","), Method: r.Method}
 		}
 	}
 	return caller

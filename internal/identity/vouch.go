@@ -1,0 +1,161 @@
+package identity
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/store"
+)
+
+// provider is the actor of what follows from an identity provider's word.
+const provider = "provider"
+
+// Vouched is what an identity provider says of a person.
+type Vouched struct {
+	policy.Account // its ID is only a wish, and only at the first sign-in
+	Subject        string
+	Refresh        []byte // sealed; nil if the provider gave none
+}
+
+func (v *Vouched) claims() (string, error) {
+	claims, err := json.Marshal(struct {
+		Groups, Roles []string
+		Attributes    map[string]string
+	}{v.Groups, v.Roles, v.Attributes}, json.Deterministic(true))
+	return string(claims), err
+}
+
+// Admit keeps the account of someone who has signed in at file's provider, and returns its name.
+func (dir *Directory) Admit(ctx context.Context, file *config.File, v Vouched) (name string, err error) {
+	claims, err := v.claims()
+	if err != nil {
+		return "", err
+	}
+	err = dir.store.Write(ctx, func(tx *store.Tx) error {
+		err := tx.QueryRow(`SELECT name FROM accounts WHERE issuer = $1 AND subject = $2 AND issuer <> ''`, file.SSO.Issuer, v.Subject).Scan(&name)
+		if errors.Is(err, sql.ErrNoRows) {
+			name, err = createAccount(tx, file, v)
+		}
+		if err != nil {
+			return err
+		}
+		now := tx.Now()
+		_, err = tx.Exec(`UPDATE accounts SET claims = $1, checked = $2, refresh = COALESCE($3, refresh), due = $4, epoch = $5 WHERE name = $6`,
+			claims, now.UnixMilli(), orNull(v.Refresh), now.Add(file.SSO.Revalidate).UnixMilli(), tx.Epoch(), name)
+		changeAccount(tx, "account.claims", name, provider, describeClaims(v))
+		return cmp.Or(err, checkEnabled(tx, name))
+	})
+	return name, err
+}
+
+func orNull(value []byte) any {
+	if len(value) == 0 {
+		return nil
+	}
+	return value
+}
+
+func describeClaims(v Vouched) map[string]string {
+	return map[string]string{"groups": strings.Join(v.Groups, ","), "roles": strings.Join(v.Roles, ",")}
+}
+
+// createAccount gives a newcomer no name that anyone has had, since rules and
+// stored commands go by the name.
+func createAccount(tx *store.Tx, file *config.File, v Vouched) (string, error) {
+	name, taken := v.ID, 0
+	err := tx.QueryRow(`SELECT (SELECT COUNT(*) FROM accounts WHERE name = $1) + (SELECT COUNT(*) FROM delegations WHERE account = $1)`, name).Scan(&taken)
+	if err != nil {
+		return "", err
+	}
+	if _, declared := file.Accounts[name]; declared || taken > 0 {
+		name = strings.ToLower(rand.Text()[:6]) + "~" + name
+	}
+	changeAccount(tx, "account.create", name, provider, map[string]string{"issuer": file.SSO.Issuer})
+	_, err = tx.Exec(`INSERT INTO accounts (name, issuer, subject, epoch) VALUES ($1, $2, $3, 0)`, name, file.SSO.Issuer, v.Subject)
+	return name, err
+}
+
+// Inquiry is one node's turn to ask the provider about an account.
+type Inquiry struct {
+	Name, Subject string
+	Refresh       []byte // sealed
+}
+
+// InquiryLease is how long no other node takes up an inquiry. It must outlast
+// the exchange, since a provider may accept a refresh token only once.
+const InquiryLease = 2 * time.Minute
+
+// NextInquiry takes an account that was due by a time, or returns nil.
+func (dir *Directory) NextInquiry(ctx context.Context, issuer string, by time.Time) (*Inquiry, error) {
+	const due = `SELECT name, subject, refresh FROM accounts WHERE issuer = $1 AND due <= $2 AND refresh IS NOT NULL AND disabled = 0 ORDER BY due LIMIT 1`
+	var q Inquiry
+	err := dir.store.QueryRow(ctx, due, issuer, by.UnixMilli()).Scan(&q.Name, &q.Subject, &q.Refresh) // spares an idle node the write
+	if err == nil {
+		err = dir.store.Write(ctx, func(tx *store.Tx) error {
+			if err := tx.QueryRow(due, issuer, by.UnixMilli()).Scan(&q.Name, &q.Subject, &q.Refresh); err != nil {
+				return err
+			}
+			_, err := tx.Exec(`UPDATE accounts SET due = $1 WHERE name = $2`, tx.Now().Add(InquiryLease).UnixMilli(), q.Name)
+			return err
+		})
+	}
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, nil
+	}
+	return &q, err
+}
+
+// Answer is how an inquiry ended. With neither Vouched nor Left, the provider gave no verdict.
+type Answer struct {
+	Vouched *Vouched
+	Left    bool
+	Refresh []byte // the token for next time, sealed
+	Next    time.Duration
+}
+
+// Conclude keeps an answer, unless a sign-in has overtaken it. Claims that only
+// became fresher reach the nodes with Announce.
+func (dir *Directory) Conclude(ctx context.Context, q *Inquiry, a Answer) error {
+	return dir.store.Write(ctx, func(tx *store.Tx) error {
+		current, err := tx.Exec(`UPDATE accounts SET refresh = $1, due = $2, epoch = $3 WHERE name = $4 AND refresh = $5`,
+			orNull(a.Refresh), tx.Now().Add(a.Next).UnixMilli(), tx.Epoch(), q.Name, q.Refresh)
+		switch {
+		case err != nil || current == 0:
+			return err
+		case a.Left:
+			changeAccount(tx, "account.left", q.Name, provider, nil)
+			_, err := tx.Exec(`UPDATE accounts SET checked = 0, refresh = NULL WHERE name = $1`, q.Name)
+			return errors.Join(err, endAccount(tx, q.Name, provider))
+		case a.Vouched == nil:
+			return nil
+		}
+		claims, err := a.Vouched.claims()
+		if err != nil {
+			return err
+		}
+		changed, err := tx.Exec(`UPDATE accounts SET claims = $1 WHERE name = $2 AND claims <> $1`, claims, q.Name)
+		if err != nil {
+			return err
+		}
+		if changed > 0 {
+			changeAccount(tx, "account.claims", q.Name, provider, describeClaims(*a.Vouched))
+		}
+		_, err = tx.Exec(`UPDATE accounts SET checked = $1 WHERE name = $2`, tx.Now().UnixMilli(), q.Name)
+		return err
+	})
+}
+
+// Announce has every node read the accounts again. One for a whole round of
+// inquiries spares the nodes' caches.
+func (dir *Directory) Announce(ctx context.Context) error {
+	return dir.store.Write(ctx, func(tx *store.Tx) error { tx.Bump(); return nil })
+}
