@@ -19,7 +19,7 @@ var sensitive = []string{".git/**", ".env*/**", ".mcp.json", ".claude/**", ".cla
 
 const header = `# After a change here, run "postern pin" if it concerns a service, and then "postern apply".
 accounts:
-  me: {}
+  me: {roles: [admin]} # in the console, an admin can read the audit log and pause
 
 `
 
