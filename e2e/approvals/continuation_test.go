@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"path"
+	"strings"
 	"sync"
 	"testing"
 
@@ -162,6 +163,22 @@ func TestCancelWithdrawsAndMakesRoom(t *testing.T) {
 	me.approve(third)
 	r.runs(third)
 	r.agent.Do(http.MethodPost, "/v1/commands/"+third.command+"/cancel", "").Want(http.StatusConflict, "not_pending")
+}
+
+func TestLargeInputIsKeptWholeAndTooManyResourcesAreRefused(t *testing.T) {
+	r := start(t, "")
+	me, input := r.enrolled("me"), `{"order":7,"note":"`+strings.Repeat("n", 3<<20)+`"}`
+	h := r.ask(refund, input)
+	equal(t, string(me.review(h).Input) == input, true)
+	me.approve(h)
+	r.runs(h)
+
+	var paths []string
+	for i := range 100 {
+		paths = append(paths, fmt.Sprintf(`"/srv/%03000d"`, i))
+	}
+	r.agent.Invoke(edit, `{"path":[`+strings.Join(paths, ",")+`]}`).Want(http.StatusRequestEntityTooLarge, "too_large")
+	equal(t, r.shop.WantCalls(1)[0].Arguments == input, true)
 }
 
 func TestWaitingCallIsCountedOnceAgainstARateLimit(t *testing.T) {

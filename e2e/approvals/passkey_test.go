@@ -3,6 +3,7 @@ package approvals
 import (
 	"net/http"
 	"net/url"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -116,6 +117,16 @@ func TestEnrolmentRules(t *testing.T) {
 	r.invalid(h, "passkey removed")
 	r.shop.WantCalls(0)
 	equal(t, len(r.records("passkey.add")), 5)
+}
+
+func TestUnattendedInitPointsToEnrolmentAndPrintsNoCode(t *testing.T) {
+	t.Parallel()
+	g := kit.New(t, "")
+	servers := kit.WriteFile(t, filepath.Join(g.Dir, "client.json"), `{"mcpServers":{"shop":{"url":`+kit.Quote(newShop(t).URL())+`}}}`)
+	g.Run("init", "--yes", "--from", servers).OK("postern account enrol me")
+	equal(t, len(g.Audit("--action", "account.enrol")), 0)
+	g.Must("account", "enrol", "me")
+	equal(t, len(g.Audit("--action", "account.enrol")), 1)
 }
 
 func TestRecoveryIsLoudAndEndsEverything(t *testing.T) {

@@ -55,7 +55,7 @@ type rig struct {
 }
 
 func newShop(t *testing.T) *kit.Target {
-	const order, file = `{"order":{"type":"integer"},"amount":{"type":"number"},"note":{"type":"string"}}`, `{"path":{"type":"string"}}`
+	const order, file = `{"order":{"type":"integer"},"amount":{"type":"number"},"note":{"type":"string"}}`, `{"path":{"type":["string","array"]}}`
 	return kit.NewTarget(t, kit.Read("get", order), kit.Destructive("refund", order), kit.Write("pay", order),
 		kit.Destructive("wipe", ""), kit.Destructive("edit", file), kit.Destructive("remove", file))
 }
@@ -131,15 +131,7 @@ func (r *rig) inspect() *review.Desk {
 	return r.desk
 }
 
-// records returns the audit records of one action.
-func (r *rig) records(action string) (found []map[string]any) {
-	for _, record := range r.Audit() {
-		if record["action"] == action {
-			found = append(found, record)
-		}
-	}
-	return found
-}
+func (r *rig) records(action string) []map[string]any { return r.Audit("--action", action) }
 
 func check(t *testing.T, err error) {
 	t.Helper()

@@ -3,9 +3,7 @@ package console
 import (
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/postern/postern/internal/alias"
 	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/payload"
 	"github.com/postern/postern/internal/review"
@@ -38,19 +36,8 @@ func (c *console) request(v *visit, id string) (*request, error) {
 	if r.Pinned != nil {
 		r.Description, _ = payload.String(payload.Get(r.Pinned.Definition, "description"))
 	}
-	if r.Act == "" {
-		return r, nil
-	}
-	service, _, _ := strings.Cut(r.Checkpoint, "/")
-	book := alias.New(c.home.Store, c.home.Keys)
-	for _, resource := range r.Resources {
-		kept, err := book.ForApprover(v.Context(), alias.Owner{Account: r.Account, Service: service}, resource.ID)
-		if err != nil {
-			return nil, err
-		}
-		for _, k := range kept {
-			r.Record = append(r.Record, newField(k.Field+" of "+resource.ID, []byte(k.Value)))
-		}
+	for _, k := range r.Known {
+		r.Record = append(r.Record, newField(k.Field+" of "+k.Record, k.Value))
 	}
 	return r, nil
 }

@@ -67,6 +67,12 @@ func setWaits(tx *store.Tx, a *Approval, accounts Accounts) error {
 	return nil
 }
 
+// Waits reports whether an approval is in anyone's inbox. It is cheap enough to poll.
+func (l *Ledger) Waits(ctx context.Context, id string) (waits bool, err error) {
+	err = l.store.QueryRow(ctx, `SELECT EXISTS (SELECT 1 FROM approval_waits WHERE approval = $1 AND expires > $2)`, id, time.Now().UnixMilli()).Scan(&waits)
+	return waits, err
+}
+
 // principals returns the names under which an approval may wait for a person.
 func (l *Ledger) principals(ctx context.Context, who *policy.Account) ([]string, error) {
 	names, err := store.Collect(store.One[string])(l.store.Query(ctx, `SELECT DISTINCT principal FROM approval_waits WHERE pattern`))

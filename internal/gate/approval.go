@@ -15,6 +15,10 @@ import (
 	"github.com/postern/postern/internal/store"
 )
 
+// maxReviewed bounds the bytes of an approval's resources. Inboxes load them, so
+// an agent could otherwise make those too heavy to open.
+const maxReviewed = 256 << 10
+
 // awaitsPeople reports whether a command is pending on an approval.
 func awaitsPeople(c *command.Command) bool {
 	return c != nil && c.Status == command.Pending && (Code(c.Code) == ApprovalRequired || Code(c.Code) == AuthenticationRequired)
@@ -63,6 +67,13 @@ func (g *Gate) demand(tx *store.Tx, r *request) error {
 // present puts a request as an approval would bind it.
 func (g *Gate) present(tx *store.Tx, r *request) (*evidence.Call, error) {
 	revision, need := r.state.revision, r.decision.Require
+	size := 0
+	for _, resource := range r.input.Resources {
+		size += len(resource.ID)
+	}
+	if size > maxReviewed {
+		return nil, refuse(TooLarge, "This call needs a person, and names more than %d KiB of resources for them to review. Split it up.", maxReviewed>>10)
+	}
 	// What says where calls go is bound. What only names or paces them is not,
 	// and each checkpoint's own settings are part of its version.
 	service := *revision.Services[r.checkpoint.Service]

@@ -63,8 +63,7 @@ func (g *Gate) await(ctx context.Context, r *request, err error, wait time.Durat
 	for tick, limit := time.Tick(waitStep), time.After(min(wait, MaxWait)); ; {
 		select {
 		case <-tick:
-			a, err := g.evidence.Get(ctx, evidence.ApprovalOf(continuation.Command))
-			if err != nil || a == nil || a.State != evidence.Pending && !a.StepUp || !a.State.Open() {
+			if waits, err := g.evidence.Waits(ctx, evidence.ApprovalOf(continuation.Command)); !waits || err != nil {
 				return true
 			}
 			continue
