@@ -1,0 +1,117 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/postern/postern/internal/command"
+	"github.com/postern/postern/internal/flow"
+	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/store"
+)
+
+var errRelabelled = errors.New("the delegation's labels changed")
+
+// question puts a request to the policy, with the labels that this node last
+// saw. They are only a guess, which checkLabels tests.
+func (g *Gate) question(r *request) policy.Decision {
+	if known := r.agent.labels.Load(); known != nil && !r.relabelled {
+		r.labels = *known
+	}
+	req := policy.Request{Caller: r.caller, Checkpoint: r.checkpoint, Input: r.input, Labels: r.labels, Protected: g.protected, Now: r.now}
+	if r.readsResult() {
+		req.Ran = r.ran
+	}
+	return r.state.revision.Policy.Decide(&req)
+}
+
+// checkLabels starts a request again if its decision rests on other labels than
+// its delegation has in this commit. Any other request pays nothing.
+func checkLabels(tx *store.Tx, r *request) error {
+	if !r.decision.UsesLabels {
+		return nil
+	}
+	labels, since, err := flow.Labels(tx, r.agent.ID)
+	if err != nil {
+		return err
+	}
+	if !slices.Equal(labels, r.labels) {
+		r.found = labels
+		return errRelabelled
+	}
+	if slices.Contains(r.decision.Require.Rules, policy.RuleDataFlow) {
+		r.since = since
+	}
+	return nil
+}
+
+// relabel takes up the labels that a commit found.
+func (r *request) relabel() {
+	labels := r.found
+	r.labels, r.relabelled = labels, true
+	r.agent.labels.Store(&labels)
+}
+
+// label notes what a call is about to read, or a stored result about to give.
+// It is in the commit that allows this, so nothing is released before it is durable.
+func label(tx *store.Tx, r *request, stored *command.Command) error {
+	if r.decision.Flow.Gives == nil || stored != nil && stored.Status != command.Succeeded && stored.Status != command.Failed {
+		return nil
+	}
+	r.read = &flow.Read{
+		ID: r.id, Delegation: r.agent.ID, Labels: r.decision.Flow.Gives,
+		Checkpoint: r.ran.Ref(), Resource: r.entry.Resources[0], Started: tx.Now(), Ends: tx.Now(),
+	}
+	if stored == nil { // a read may be tried twice
+		r.read.Ends = tx.Now().Add(2*r.state.revision.Services[r.checkpoint.Service].Timeout + time.Minute)
+	}
+	return r.read.Note(tx)
+}
+
+// endRead lets a person clear the labels of a call that has been answered.
+func (g *Gate) endRead(r *request) {
+	if read, now := r.read, time.Now(); read != nil {
+		g.store.Later(func(tx *store.Tx) error { return read.End(tx, now) })
+	}
+}
+
+func (r *request) crossesCeiling() bool {
+	return r.decision.Reason == policy.ReasonInputClass || r.decision.Reason == policy.ReasonResultClass
+}
+
+// recallRetry decides a refused call again as the reading of a result, if its
+// key shows that it has run. To say that it did not run would invite a second one.
+func (g *Gate) recallRetry(ctx context.Context, r *request) error {
+	if !r.crossesCeiling() || r.Key == "" || r.stored != nil {
+		return nil
+	}
+	var earlier *command.Command
+	g.draft(r)
+	err := g.store.Write(ctx, func(tx *store.Tx) (err error) {
+		earlier, err = command.ByKey(tx, &r.drafted)
+		return err
+	})
+	if err == nil && earlier != nil && earlier.Digest == r.digest && earlier.Status != command.Pending {
+		r.stored = earlier
+		r.decision = g.question(r)
+	}
+	return err
+}
+
+// refuseFlow explains a ceiling, and says whether the call ran.
+func refuseFlow(r *request) *Refusal {
+	refusal := refuse(DataFlowDenied, "%s", r.decision.Message)
+	if r.readsResult() && r.stored.Status != command.Pending && r.stored.Status != command.Refused {
+		ran := "ran"
+		if r.stored.Status == command.Running || r.stored.Status == command.Indeterminate {
+			ran = "was sent"
+		}
+		refusal.Status = r.stored.Status
+		refusal.Message = fmt.Sprintf("The call %s, and its status is %s, but its result is withheld. %s Do not repeat the call to get it.",
+			ran, r.stored.Status, r.decision.Message)
+	}
+	return refusal
+}
