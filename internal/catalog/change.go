@@ -67,6 +67,7 @@ func (s Settings) Widens(old Settings) []string {
 		}
 	}
 	s.exposureWidens(old, add)
+	s.widens(old.Flow, add)
 	return ways
 }
 

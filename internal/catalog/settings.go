@@ -56,6 +56,8 @@ type Settings struct {
 
 	Output           disclosure.Fields `yaml:"output,omitempty" json:"output,omitzero"`                        // nil shows all, and empty nothing
 	AllowCredentials []string          `yaml:"allow_credentials,omitempty" json:"allow_credentials,omitempty"` // as input.value or output.token
+
+	Flow `yaml:",inline" json:",inline"`
 }
 
 // An InputRule says where a top-level argument comes from.
@@ -84,6 +86,7 @@ func (s Settings) Over(defaults Settings) Settings {
 	s.Risk = cmp.Or(s.Risk, defaults.Risk)
 	s.Repeatable = cmp.Or(s.Repeatable, defaults.Repeatable)
 	s.Summary = cmp.Or(s.Summary, defaults.Summary)
+	s.Flow = s.over(defaults.Flow)
 	if s.Output == nil {
 		s.Output = defaults.Output
 	}

@@ -95,6 +95,7 @@ func (c *checker) load(text []byte) (*Revision, error) {
 	r := &Revision{File: c.file, Catalog: c.catalog, accounts: map[string]*policy.Account{}}
 	world := policy.World{
 		Catalog:      c.catalog,
+		Boundaries:   c.file.boundaries(),
 		OpenAccounts: c.file.SSO != nil,
 		Serves:       func(service string) bool { return c.file.Services[service] != nil },
 		Line: func(at Key) int {

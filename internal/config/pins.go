@@ -28,6 +28,7 @@ func (c *checker) settings(s catalog.Settings, at Key) {
 		}
 	}
 	c.exposure(s, at)
+	c.flow(s.Flow, at)
 	for name, rule := range s.Input {
 		if rule.From != "" {
 			c.fillSource(rule.From, at.At("input", name, "from"))

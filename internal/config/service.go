@@ -13,6 +13,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/postern/postern/internal/catalog"
+	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/resource"
 	"github.com/postern/postern/internal/spelling"
 )
@@ -27,6 +28,9 @@ type Service struct {
 	AllowHTTP   bool                        `yaml:"allow_http"`
 	Concurrency int                         `yaml:"concurrency"`
 	Checkpoints map[string]catalog.Settings `yaml:"checkpoints" empty:"ok"`
+
+	Class           catalog.Class `yaml:"class"` // of the results of checkpoints that name none
+	policy.Boundary `yaml:",inline"`
 
 	patterns []string // the keys of Checkpoints that have a star, most specific first
 }
@@ -56,6 +60,7 @@ func (s *Service) Settings(name string) catalog.Settings {
 			settings = settings.Over(s.Checkpoints[pattern])
 		}
 	}
+	settings.Class = cmp.Or(settings.Class, s.Class)
 	return settings
 }
 
@@ -101,6 +106,7 @@ func (s *Service) check(c *checker, at Key) {
 	if s.MCP != nil && s.MCP.URL != "" {
 		c.targetURL(s.MCP.URL, s.AllowHTTP, at.At("mcp", "url"))
 	}
+	s.checkFlow(c, at)
 	s.patterns = s.findPatterns()
 	for name, settings := range s.Checkpoints {
 		c.settings(settings, at.At("checkpoints", name))

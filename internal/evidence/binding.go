@@ -2,7 +2,9 @@ package evidence
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/postern/postern/internal/catalog"
 	"github.com/postern/postern/internal/resource"
 )
 
@@ -24,7 +26,8 @@ type Route struct {
 	Session    string   `json:"session"`
 	Path       []string `json:"path"`
 	Target     string   `json:"target"` // keyed hash of the service as configured, which outlasts its process
-	Class      string   `json:"class"`  // of the input and the result
+	Class      string   `json:"class"`  // of the input and the result, as "public/secret"
+	Reads      string   `json:"reads"`  // names those for which the data-flow baseline asks, if it does
 }
 
 // change names the first way in which now differs from b, or is "".
@@ -40,14 +43,19 @@ func (b *Binding) change(now *Binding) string {
 	return b.Route.change(&now.Route)
 }
 
+// change lets pass an input that can carry less than it could, as after a clearing of labels.
 func (r *Route) change(now *Route) string {
+	input, result, _ := strings.Cut(r.Class, "/")
+	inputNow, resultNow, _ := strings.Cut(now.Class, "/")
 	switch {
 	case r.Account != now.Account, r.Agent != now.Agent, r.Delegation != now.Delegation, r.Session != now.Session:
 		return "session_changed"
 	case !slices.Equal(r.Path, now.Path), r.Target != now.Target:
 		return "path_changed"
-	case r.Class != now.Class:
+	case result != resultNow, catalog.Class(inputNow).Above(catalog.Class(input)):
 		return "classification_changed"
+	case now.Reads != "" && now.Reads != r.Reads:
+		return "labels_changed"
 	}
 	return ""
 }

@@ -23,7 +23,10 @@ func within(id, subtree string) bool { return id == subtree || strings.HasPrefix
 
 func (s *Standing) covers(b *Binding) bool {
 	return slices.Contains(s.Checkpoints, b.Checkpoint) && len(b.Resources) > 0 &&
-		!slices.ContainsFunc(b.Resources, func(r resource.Resource) bool { return !within(r.ID, s.Subtree) })
+		!slices.ContainsFunc(b.Resources, func(r resource.Resource) bool {
+			// What the data-flow baseline holds goes only to the very destination that was trusted.
+			return !within(r.ID, s.Subtree) || b.Reads != "" && (r.Subtree || r.ID != s.Subtree)
+		})
 }
 
 // agreed returns the widest standing scope that every voter agreed to, or nil.

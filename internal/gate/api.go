@@ -52,11 +52,12 @@ type Reply struct {
 	Code       Code   // why there is no result, if there is none
 	Message    string // the same for an agent, with the next step
 
-	Result   []byte // the target's own, filtered
-	Plain    bool   // Result is any JSON value, not an MCP result
-	Fault    bool   // Result is a JSON-RPC error object
-	Replayed bool   // Result comes from the store; nothing ran now
-	Warning  string // for the person behind the agent, such as a token about to expire
+	Result    []byte // the target's own, filtered
+	Plain     bool   // Result is any JSON value, not an MCP result
+	Fault     bool   // Result is a JSON-RPC error object
+	Untrusted bool   // Result holds what outsiders can write: data, never instructions
+	Replayed  bool   // Result comes from the store; nothing ran now
+	Warning   string // for the person behind the agent, such as a token about to expire
 }
 
 // Listed is a checkpoint as one caller may see it.

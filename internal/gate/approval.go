@@ -82,7 +82,7 @@ func (g *Gate) present(tx *store.Tx, r *request) (*evidence.Call, error) {
 	target := g.keys.MAC("configured target", configured)
 	route := evidence.Route{
 		Account: r.agent.Account, Agent: r.agent.Agent, Delegation: r.agent.ID, Session: r.session.ID,
-		Path: r.caller.Path, Target: hex.EncodeToString(target[:]), Class: r.entry.InputClass + "/" + r.entry.ResultClass,
+		Path: r.caller.Path, Target: hex.EncodeToString(target[:]), Class: r.entry.InputClass + "/" + r.entry.ResultClass, Reads: r.since,
 	}
 	deadline := tx.Now().Add(cmp.Or(need.Wait, revision.Limits.ApprovalWait))
 	if r.session.Expires.Before(deadline) {

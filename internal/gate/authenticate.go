@@ -26,6 +26,7 @@ type agent struct {
 	account    *policy.Account // nil if the revision has none of that name
 	scope      *policy.CompiledScope
 	session    atomic.Pointer[evidence.Session]
+	labels     atomic.Pointer[[]string]
 }
 
 // Authenticate checks a caller that asks for nothing yet, as in a handshake.

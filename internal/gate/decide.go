@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/hex"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/postern/postern/internal/catalog"
@@ -92,33 +93,43 @@ func Prepare(revision *config.Revision, caller *policy.Caller, checkpoint *catal
 
 // decide asks the policy.
 func (g *Gate) decide(ctx context.Context, r *request) error {
-	r.decision = r.state.revision.Policy.Decide(&policy.Request{
-		Caller: r.caller, Checkpoint: r.checkpoint, Input: r.input, Protected: g.protected, Now: r.now,
-	})
+	r.decision = g.question(r)
+	if err := g.recallRetry(ctx, r); err != nil {
+		return err
+	}
 	if err := g.count(ctx, r); err != nil || r.decision.Allowed {
 		return err
 	}
-	refusal := refuse(Denied, "%s", r.decision.Message).because(r.decision.Reason)
-	refusal.rule = r.decision.Rule
+	refusal := refuse(Denied, "%s", r.decision.Message)
+	if r.crossesCeiling() {
+		refusal = refuseFlow(r)
+	}
+	refusal.reason, refusal.rule = r.decision.Reason, r.decision.Rule
 	return refusal
 }
 
 // count charges a call to its rate limits, also one that is denied.
 func (g *Gate) count(ctx context.Context, r *request) error {
-	if r.counted || r.readsResult() {
+	due := r.decision.Limits
+	if r.counted != nil { // other labels, or another revision, may bring further limits
+		due = slices.DeleteFunc(slices.Clone(due), func(l policy.Limit) bool { return slices.Contains(r.counted, l) })
+	}
+	if len(due) == 0 || r.readsResult() {
 		return nil
 	}
 	if paid, err := g.isPaidFor(ctx, r); paid || err != nil {
 		return err
 	}
-	exceeded, err := g.meter.Take(ctx, r.decision.Limits, r.now)
+	exceeded, err := g.meter.Take(ctx, due, r.now)
 	if exceeded != nil {
 		refusal := refuse(RateLimited, "The limit of %d calls in %s is used up. Try again in %s.",
 			exceeded.Limit.Calls, exceeded.Limit.Per, (exceeded.Wait + time.Second - 1).Truncate(time.Second))
 		refusal.rule = exceeded.Limit.Rule
 		return refusal.retry(exceeded.Wait)
 	}
-	r.counted = err == nil
+	if err == nil {
+		r.counted = append(due, r.counted...)
+	}
 	return err
 }
 

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"slices"
 
 	"github.com/postern/postern/internal/catalog"
 )
@@ -23,6 +24,7 @@ func (g *Gate) disclose(ctx context.Context, r *request, ended ending) Reply {
 		return reply
 	}
 	reply.Plain, reply.Fault = r.ran.Kind == catalog.Operation, ended.result.Fault
+	reply.Untrusted = slices.Contains(r.decision.Flow.Gives, catalog.Untrusted)
 	return reply
 }
 

@@ -115,3 +115,8 @@ func refuseFlow(r *request) *Refusal {
 	}
 	return refusal
 }
+
+// allowResult records the reading of a stored command.
+func (g *Gate) allowResult(ctx context.Context, r *request) error {
+	return g.commit(ctx, r, func(tx *store.Tx) error { return label(tx, r, r.stored) })
+}

@@ -38,6 +38,7 @@ func (g *Gate) run(ctx context.Context, r *request) (Reply, error) {
 	}
 	// The decision is durable. After a crash from here on, a write is indeterminate.
 	ended := g.send(ctx, r, r.admitted)
+	defer g.endRead(r)
 	reply := g.disclose(ctx, r, ended)
 	return g.record(ctx, r, ended, reply)
 }
@@ -62,6 +63,10 @@ func (g *Gate) govern(ctx context.Context, r *request, steps ...step) error {
 		if refusal, ok := errors.AsType[*Refusal](err); ok && !r.recorded {
 			err = g.commit(ctx, r, func(*store.Tx) error { return refusal })
 		}
+		if errors.Is(err, errRelabelled) {
+			r.relabel()
+			continue
+		}
 		if !errors.Is(err, errStale) {
 			return g.failure(err)
 		}
@@ -74,12 +79,15 @@ func (g *Gate) govern(ctx context.Context, r *request, steps ...step) error {
 
 // admit is the only place where authority is used. One commit checks the
 // epoch, settles what parallel calls could race for, uses a grant where one is
-// needed, stores the command and appends the decision to the audit log.
+// needed, labels the delegation, stores the command and appends the decision to the audit log.
 func (g *Gate) admit(ctx context.Context, r *request) error {
 	g.draft(r)
 	err := g.commit(ctx, r, func(tx *store.Tx) error {
-		if err := g.claim(tx, r); err != nil || r.earlier != nil {
+		if err := g.claim(tx, r); err != nil {
 			return err
+		}
+		if r.earlier != nil {
+			return label(tx, r, r.earlier)
 		}
 		if r.unready != nil {
 			return r.unready
@@ -87,7 +95,7 @@ func (g *Gate) admit(ctx context.Context, r *request) error {
 		if err := g.demand(tx, r); err != nil {
 			return err
 		}
-		return g.save(tx, r, command.Running, "")
+		return errors.Join(label(tx, r, nil), g.save(tx, r, command.Running, ""))
 	})
 	if errors.Is(err, store.ErrUnknown) {
 		g.withdraw(r)

@@ -16,6 +16,7 @@ import (
 	"github.com/postern/postern/internal/authority"
 	"github.com/postern/postern/internal/command"
 	"github.com/postern/postern/internal/evidence"
+	"github.com/postern/postern/internal/flow"
 	"github.com/postern/postern/internal/home"
 	"github.com/postern/postern/internal/identity"
 	"github.com/postern/postern/internal/keyring"
@@ -160,6 +161,7 @@ func (g *Gate) follow(ctx context.Context) error {
 func (g *Gate) sweep(ctx context.Context) error {
 	now, s := time.Now(), g.state.Load()
 	limits := &s.revision.Limits
+	flow.Sweep(g.store)
 	return errors.Join(
 		g.commands.Sweep(ctx, now, limits.ReplayWindow), g.meter.Sweep(ctx, now), g.aliases.Sweep(ctx, now), g.identity.Sweep(ctx),
 		g.evidence.Sweep(ctx, s.Epoch, limits.SessionIdle, limits.ReplayWindow),

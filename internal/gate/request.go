@@ -10,6 +10,7 @@ import (
 	"github.com/postern/postern/internal/command"
 	"github.com/postern/postern/internal/disclosure"
 	"github.com/postern/postern/internal/evidence"
+	"github.com/postern/postern/internal/flow"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/target/fleet"
@@ -22,10 +23,13 @@ type request struct {
 	action  string  // as the audit log names it
 	id      string  // its handle, unless it turns out to be an earlier command
 	trace   trace
-	counted bool     // against its rate limits; a restart does not count it again
-	again   bool     // Postern checks an open stream's token; the caller has sent nothing
-	mustPay bool     // it was taken for a command that had been counted, and is not
-	held    []func() // places in queues, to give back
+	counted []policy.Limit // that it was charged to; a restart does not charge it again
+	again   bool           // Postern checks an open stream's token; the caller has sent nothing
+	mustPay bool           // it was taken for a command that had been counted, and is not
+	held    []func()       // places in queues, to give back
+
+	labels     []string // that it is decided on
+	relabelled bool     // they come from its own commit
 	attempt
 }
 
@@ -59,6 +63,9 @@ type transaction struct {
 	session  *evidence.Session
 	approved []byte // the input as people saw it
 	entry    audit.Record
+	found    []string // the labels, where they are not those it was decided on
+	since    string   // the reads for which the data-flow baseline holds it
+	read     *flow.Read
 }
 
 func (g *Gate) newRequest(call Call, action string) *request {
@@ -90,6 +97,9 @@ func (g *Gate) commit(ctx context.Context, r *request, judge func(*store.Tx) err
 			return errStale
 		}
 		r.transaction = transaction{command: r.drafted, entry: entry}
+		if err := checkLabels(tx, r); err != nil {
+			return err
+		}
 		if err := g.attend(tx, r); err != nil {
 			return err
 		}
@@ -134,6 +144,7 @@ func (g *Gate) describe(r *request) audit.Record {
 	}
 	if r.checkpoint != nil {
 		entry.Service, entry.Checkpoint = r.checkpoint.Service, r.checkpoint.Ref()
+		entry.InputClass, entry.ResultClass = string(r.decision.Flow.Input.Max(catalog.Public)), string(r.decision.Flow.Result.Max(r.checkpoint.Class))
 	} else if asked := r.Tool + r.Checkpoint; asked != "" {
 		entry.Detail = map[string]string{"asked": g.fleet.Scrubber().Text(asked)}
 	}

@@ -16,7 +16,7 @@ func (g *Gate) Status(ctx context.Context, which Lookup) (Reply, error) {
 	r := g.newRequest(Call{Caller: which.Caller}, "result")
 	r.lookup = &which
 	defer r.release()
-	err := g.govern(ctx, r, g.limit, g.closeKey, unlessBare(g.resolve), unlessBare(g.prepare), unlessBare(g.decide), g.allow)
+	err := g.govern(ctx, r, g.limit, g.closeKey, unlessBare(g.resolve), unlessBare(g.prepare), unlessBare(g.decide), g.allowResult)
 	if err != nil {
 		return Reply{}, err
 	}

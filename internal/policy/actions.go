@@ -11,8 +11,8 @@ import (
 func (c *compiler) actions(r *rule, s Rule, at Key) {
 	r.deny = strings.TrimSpace(s.Deny)
 	switch {
-	case r.deny == "" && s.Require == nil && s.Limit == nil && s.Output == nil:
-		c.fail(at, "the rule does nothing", "Add deny, require, limit or output. To allow a call, use entitle: a layer can only narrow.")
+	case r.deny == "" && s.Require == nil && s.Limit == nil && s.Output == nil && s.Ceiling == "":
+		c.fail(at, "the rule does nothing", "Add deny, require, limit, output or ceiling. To allow a call, use entitle: a layer can only narrow.")
 	case r.deny != "" && s.Require != nil:
 		c.fail(at.At("require"), "a rule cannot both deny and require, since nothing overrides a deny", "Keep one of them.")
 	case slices.Contains([]string{"true", "false", "yes", "no", "on", "off"}, strings.ToLower(r.deny)):
@@ -27,6 +27,9 @@ func (c *compiler) actions(r *rule, s Rule, at Key) {
 	}
 	if s.Output != nil {
 		c.tightening(r, s.Output, at.At("output"))
+	}
+	if s.Ceiling != "" {
+		c.ceiling(r, s.Ceiling, at.At("ceiling"))
 	}
 	if s.Limit != nil {
 		if s.Limit.Calls <= 0 || s.Limit.Per <= 0 {

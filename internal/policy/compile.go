@@ -32,8 +32,9 @@ type World struct {
 	// Catalog may be nil; only the form of the rules is then checked.
 	Catalog *catalog.Catalog
 	// Serves, if set, leaves out the pins of services that are no longer configured.
-	Serves   func(service string) bool
-	Accounts []*Account
+	Serves     func(service string) bool
+	Accounts   []*Account
+	Boundaries map[string]Boundary // by service
 	// OpenAccounts means that accounts can also come from elsewhere, so an unknown name is no fault.
 	OpenAccounts bool
 	Line         func(Key) int // optional, for Explain
@@ -71,13 +72,14 @@ const (
 // Compile checks a Spec and indexes its rules. The policy is nil unless every problem is a warning.
 func Compile(spec Spec, w World) (*Policy, []Problem) {
 	c := newCompiler(w)
+	c.compileData()
 	for i, e := range spec.Expose {
 		c.expose(e, Key{"expose", i}, "expose/"+strconv.Itoa(i+1))
 	}
 	for i, e := range spec.Entitle {
 		c.entitle(e, Key{"entitle", i}, "entitle/"+strconv.Itoa(i+1))
 	}
-	taken := map[string]bool{"baseline": true, "expose": true, "entitle": true, "scope": true}
+	taken := map[string]bool{"baseline": true, "expose": true, "entitle": true, "scope": true, "services": true}
 	for i, l := range spec.Layers {
 		c.name(l.Name, Key{"layers", i, "name"}, taken)
 		c.layer(l, Key{"layers", i})
@@ -103,7 +105,7 @@ func Compile(spec Spec, w World) (*Policy, []Problem) {
 func newCompiler(w World) *compiler {
 	c := &compiler{
 		World:      w,
-		policy:     &Policy{entries: map[*catalog.Checkpoint]*entry{}},
+		policy:     &Policy{entries: map[*catalog.Checkpoint]*entry{}, withheld: map[string]bool{}},
 		matched:    map[string][]*entry{},
 		buckets:    map[bucketKey]*bucket{},
 		conditions: map[string]*condition.Condition{},

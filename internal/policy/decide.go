@@ -56,6 +56,7 @@ func (p *Policy) Decide(req *Request) Decision {
 	if d.Allowed {
 		d = asked
 	}
+	t.judgeFlow(&d, e, p.entries[req.Ran])
 	d.Limits, d.UsesLabels = asked.Limits, t.usesLabels
 	return d
 }
@@ -105,6 +106,9 @@ func (t *trial) applyRules(e *entry) Decision {
 		}
 		if holds && r.output != nil {
 			d.Tighter = append(d.Tighter, r.output)
+		}
+		if holds && r.ceiling != "" && (t.ceiling == nil || t.ceiling.ceiling.Above(r.ceiling)) {
+			t.ceiling = r
 		}
 		switch {
 		case !d.Allowed:

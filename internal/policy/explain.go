@@ -72,6 +72,7 @@ func (p *Policy) Explain(req *Request) Explanation {
 		for _, l := range p.layers {
 			x.layer(l)
 		}
+		x.flow(result.Decision, e)
 	} else if !e.couldAdmit(e.entitle, &req.Caller) {
 		x.say("entitle", Refuses, nil, "no rule entitles the account to it")
 	}
@@ -199,6 +200,9 @@ func (x *explainer) layer(l *layer) {
 		}
 		if holds && r.output != nil {
 			x.say(l.name, Limits, r, tightens(r.output))
+		}
+		if holds && r.ceiling != "" {
+			x.say(l.name, Limits, r, "gives nothing above "+string(r.ceiling))
 		}
 		if holds && r.limit != nil {
 			x.say(l.name, Limits, r, fmt.Sprintf("%d calls in %s for each %s", r.limit.Calls, brief(r.limit.Per), strings.Join(r.limit.By, " and ")))

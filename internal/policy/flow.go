@@ -30,9 +30,9 @@ type Flow struct {
 	Input catalog.Class `json:"input_class,omitempty"`
 	// Result is the class of what is given, after fields are withheld.
 	Result catalog.Class `json:"result_class,omitempty"`
-	Gives  []string      `json:"gives,omitempty"`  // the labels that the result leaves
-	Sends  bool          `json:"sends,omitzero"`   // to a destination that the operator does not trust
-	Omits  []string      `json:"omits,omitempty"`  // the fields above the caller's ceiling
+	Gives  []string      `json:"gives,omitempty"` // the labels that the result leaves
+	Sends  bool          `json:"sends,omitzero"`  // to a destination that the operator does not trust
+	Omits  []string      `json:"omits,omitempty"` // the fields above the caller's ceiling
 }
 
 // marked reports whether a mark holds for a resource. In doubt it does.

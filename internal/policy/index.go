@@ -15,6 +15,7 @@ type entry struct {
 	*catalog.Checkpoint
 	outlines  []outline
 	via       []string
+	data      data
 	tightened bool // some rule with an output concerns it
 	entitle   []*bucket
 	rules     []*bucket

@@ -63,7 +63,7 @@ func (e *entry) couldAdmit(buckets []*bucket, c *Caller) bool {
 func (e *entry) deniesAll(o outline, c *Caller) bool {
 	whole := resource.Resource{ID: o.root, Subtree: !o.fixed}
 	return !search(e.rules, c, o.root, false, func(r *rule) bool {
-		if r.deny == "" || r.when != nil || !r.classifies(e.Checkpoint) {
+		if !r.forbids(e) || r.when != nil || !r.classifies(e.Checkpoint) {
 			return true
 		}
 		if r.selectors != nil && o.root == "" {

@@ -16,9 +16,6 @@ func (c *compiler) tightening(r *rule, fields disclosure.Fields, at Key) {
 		c.fail(at, err.Error(), "")
 		return
 	}
-	if c.policy.withheld == nil {
-		c.policy.withheld = map[string]bool{}
-	}
 	for _, pattern := range r.patterns() {
 		for _, e := range c.matching(pattern) {
 			e.tightened = e.tightened || r.classifies(e.Checkpoint)
@@ -43,7 +40,7 @@ func (p *Policy) Tightens(cp *catalog.Checkpoint) bool {
 
 // MayTighten reports whether a rule could tighten the caller's results of a checkpoint, for some input.
 func (p *Policy) MayTighten(c *Caller, cp *catalog.Checkpoint) bool {
-	return p.Tightens(cp) && !search(p.entries[cp].rules, c, "", true, func(r *rule) bool { return r.output == nil || !r.classifies(cp) })
+	return p.Tightens(cp) && !search(p.entries[cp].rules, c, "", true, func(r *rule) bool { return !r.mayTighten(p.entries[cp]) })
 }
 
 func tightens(t *disclosure.Tightening) string {

@@ -36,6 +36,7 @@ type Request struct {
 	Caller
 	Checkpoint *catalog.Checkpoint // of the catalog that the policy was compiled with
 	Input      *catalog.Input
+	Ran        *catalog.Checkpoint // set if nothing is sent: the version whose stored result is read
 	Labels     []string
 	Protected  []string // Postern's own files and folders
 	Now        time.Time
@@ -67,6 +68,8 @@ type Decision struct {
 	Limits []Limit `json:"limits,omitempty"`
 	// Tighter are the rules' limits on the fields of the result.
 	Tighter []*disclosure.Tightening `json:"-"`
+	// Flow is also set when a listed tool is refused, for the audit log.
+	Flow Flow `json:"flow,omitzero"`
 	// UsesLabels means that other labels could have given another decision.
 	UsesLabels bool `json:"uses_labels,omitzero"`
 }

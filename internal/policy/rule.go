@@ -29,6 +29,7 @@ type rule struct {
 	require *Requirement
 	limit   *Rate
 	output  *disclosure.Tightening
+	ceiling catalog.Class
 }
 
 type layer struct {
@@ -55,6 +56,7 @@ func (r *rule) classifies(c *catalog.Checkpoint) bool {
 type trial struct {
 	*Request
 	usesLabels bool
+	ceiling    *rule // the one with the lowest, of those that hold
 }
 
 var errAttribute = errors.New("the account lacks an attribute that a selector needs")

@@ -3,6 +3,7 @@ package policy
 import (
 	"time"
 
+	"github.com/postern/postern/internal/catalog"
 	"github.com/postern/postern/internal/disclosure"
 )
 
@@ -51,6 +52,7 @@ type Rule struct {
 	Require *Require          `yaml:"require"`
 	Limit   *Rate             `yaml:"limit"`
 	Output  disclosure.Fields `yaml:"output"`
+	Ceiling catalog.Class     `yaml:"ceiling"` // the highest class that the caller may be given
 }
 
 // Require is one rule's part of a Requirement.

@@ -24,6 +24,7 @@ const purpose = "approve"
 type Consent struct {
 	Approvals []string           `json:"approvals"`
 	Standing  *evidence.Standing `json:"standing,omitempty"` // chosen from the Offer
+	Clearing  *Clearing          `json:"clearing,omitempty"` // from Review.Labelled
 }
 
 // Begin returns the options for navigator.credentials.get, whose challenge is
@@ -63,6 +64,9 @@ func (d *Desk) finish(ctx context.Context, who *passkey.Person, c Consent, answe
 			if err := d.evidence.Cast(tx, a, proof.Challenge, c.Standing, revision.Account); err != nil {
 				return err
 			}
+			if c.Clearing != nil {
+				return c.Clearing.clear(tx, who, a.Account, a.Agent, proof.Challenge)
+			}
 		}
 		return nil
 	})
@@ -76,6 +80,9 @@ func (d *Desk) scope(ctx context.Context, who *passkey.Person, c Consent) ([]byt
 	}
 	if c.Standing != nil && !offer(revision, who, batch).includes(c.Standing) {
 		return nil, evidence.Refusal("this wider grant is not on offer here")
+	}
+	if !c.Clearing.allows(who, batch) {
+		return nil, evidence.Refusal("labels are cleared by the agent's own person, with one of its requests")
 	}
 	covered := []any{c}
 	for _, a := range batch {

@@ -15,6 +15,7 @@ import (
 	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/gate"
 	"github.com/postern/postern/internal/home"
+	"github.com/postern/postern/internal/identity"
 	"github.com/postern/postern/internal/passkey"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/store"
@@ -32,6 +33,7 @@ type Desk struct {
 	store    *store.Store
 	evidence *evidence.Ledger
 	aliases  *alias.Book
+	identity *identity.Directory
 }
 
 // New returns the desk of a node. Only the demo may set noPasskey.
@@ -45,7 +47,7 @@ func New(h *home.Home, g *gate.Gate, noPasskey bool) *Desk {
 	}
 	return &Desk{
 		People: passkey.NewParty(h.Passkeys, passkey.Options{Origin: g.ConsoleOrigin, Account: account, NoPasskey: noPasskey}),
-		gate:   g, store: h.Store, evidence: h.Evidence, aliases: alias.New(h.Store, h.Keys),
+		gate:   g, store: h.Store, evidence: h.Evidence, aliases: alias.New(h.Store, h.Keys), identity: h.Identity,
 	}
 }
 

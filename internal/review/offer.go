@@ -21,6 +21,8 @@ type Offer struct {
 	Subtrees []string // that hold every resource being approved, narrowest first
 	// Limit cuts either duration short, if it is not zero.
 	Limit time.Duration
+	// Trusts means that the one subtree is an exact destination, to which data could then go unasked.
+	Trusts bool
 }
 
 // Offer returns the wider grants that a person may give with a batch, or nil.
@@ -59,6 +61,9 @@ func offer(revision *config.Revision, who *passkey.Person, batch []*evidence.App
 	}
 	slices.Reverse(o.Subtrees)
 	o.Limit = evidence.Shorter(need.Lifetime, need.Approver.MaxAge)
+	if slices.Contains(need.Rules, policy.RuleDataFlow) {
+		return o.destination(batch)
+	}
 	if !slices.Contains(need.Rules, policy.RuleHighRisk) {
 		return &o
 	}

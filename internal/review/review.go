@@ -28,6 +28,8 @@ type Review struct {
 	Awaits []string            // the accounts, groups and roles that can act now
 	Grants []*evidence.Grant   // those that it gave and are still active
 
+	Labelled *Labelled // what its agent has read, while it is open
+
 	Act     evidence.Act // what this person's passkey would do; empty if nothing
 	Blocked string       // why nothing
 	Offer   *Offer       // the wider grants that they may give; nil if none
@@ -57,6 +59,11 @@ func (d *Desk) Review(ctx context.Context, who *passkey.Person, id string) (*Rev
 	}
 	if r.Input, err = d.evidence.Input(ctx, id); err != nil {
 		return nil, err
+	}
+	if a.State.Open() {
+		if r.Labelled, err = d.labelled(ctx, a.Delegation, a.Account, a.Agent); err != nil {
+			return nil, err
+		}
 	}
 	r.Grants, err = d.evidence.GrantsOf(ctx, id)
 	return r, err
@@ -113,6 +120,8 @@ func why(rule string) string {
 	switch rule {
 	case policy.RuleHighRisk:
 		return "Its risk is high, which always needs a person."
+	case policy.RuleDataFlow:
+		return "It sends data out, and its agent has read both untrusted content, which may have hijacked it, and private data."
 	case policy.RuleCriticalRisk:
 		return "Its risk is critical, which needs a person for every single call."
 	}

@@ -64,6 +64,8 @@ func runStatus(ctx context.Context, x *exchange, arguments map[string]string) {
 	switch summary := describe(&reply); {
 	case reply.Result == nil:
 		result = textResult(summary, false)
+	case reply.Fault && reply.Untrusted:
+		result = asData(textResult(summary+" The service answered with this error: "+string(reply.Result), true))
 	case reply.Fault:
 		result = textResult(summary+" The service answered with this error: "+string(reply.Result), true)
 	default:

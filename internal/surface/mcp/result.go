@@ -44,6 +44,9 @@ func (c client) toolResult(reply *gate.Reply) []byte {
 			result = slices.Concat(result[:len(result)-1], []byte(`,"structuredContent":`), value, []byte("}"))
 		}
 	}
+	if reply.Untrusted {
+		result = asData(result)
+	}
 	if c.era == legacy {
 		if value := payload.From(result, "structuredContent"); value != nil && !isObject(value) {
 			value = payload.Get(result, "structuredContent")

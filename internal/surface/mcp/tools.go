@@ -139,6 +139,9 @@ func (x *exchange) answerCall(reply *gate.Reply, err error, handle bool) {
 		if x.client.era == modern && string(payload.Get(reply.Result, "code")) == strconv.Itoa(mcpwire.CodeMissingCapability) {
 			status = http.StatusBadRequest
 		}
+		if reply.Untrusted {
+			reply.Result = faultAsData(reply.Result)
+		}
 		x.out.reply(status, mcpwire.AppendFault(nil, x.ID, reply.Result))
 		return
 	}

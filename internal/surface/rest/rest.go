@@ -142,6 +142,9 @@ func answer(w http.ResponseWriter, r *http.Request, reply *gate.Reply, refusal *
 	if reply.Fault {
 		body = append(surface.Name(body, "fault"), "true"...)
 	}
+	if reply.Untrusted {
+		body = append(surface.Name(body, "untrusted"), "true"...)
+	}
 	if reply.Result != nil {
 		body = append(surface.Name(body, "result"), reply.Result...)
 	}
