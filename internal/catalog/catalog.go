@@ -12,6 +12,9 @@ type Catalog struct {
 	versions, serving   []*Checkpoint
 	byRef, byID, byTool map[string]*Checkpoint
 
+	prose []*Checkpoint
+	uris  map[string]*uris // by service
+
 	sensitiveOnce sync.Once
 	sensitive     map[string]map[string]bool // by service, the fields that some output withholds by name
 }
@@ -19,6 +22,7 @@ type Catalog struct {
 // New makes a catalog of the given versions, which it keeps.
 func New(versions ...*Checkpoint) (*Catalog, error) {
 	c := &Catalog{versions: slices.Clone(versions), byRef: map[string]*Checkpoint{}, byID: map[string]*Checkpoint{}, byTool: map[string]*Checkpoint{}}
+	c.uris = map[string]*uris{}
 	slices.SortFunc(c.versions, func(a, b *Checkpoint) int {
 		return cmp.Or(cmp.Compare(a.Service, b.Service), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Version, b.Version))
 	})
@@ -40,7 +44,9 @@ func New(versions ...*Checkpoint) (*Catalog, error) {
 			return nil, fmt.Errorf("%q and %q have the same tool name", other.ref, v.ref)
 		}
 		c.byID[v.id], c.byTool[v.Tool] = v, v
-		c.serving = append(c.serving, v)
+		if c.serving = append(c.serving, v); v.Kind.IsProse() {
+			c.indexProse(v)
+		}
 	}
 	return c, nil
 }
@@ -52,7 +58,12 @@ func (c *Catalog) ByRef(ref string) *Checkpoint { return c.byRef[ref] }
 func (c *Catalog) ByID(id string) *Checkpoint { return c.byID[id] }
 
 // ByTool finds the serving version with an MCP name. It is nil if there is none.
-func (c *Catalog) ByTool(name string) *Checkpoint { return c.byTool[name] }
+func (c *Catalog) ByTool(name string) *Checkpoint {
+	if v := c.byTool[name]; v != nil && !v.Kind.IsProse() {
+		return v
+	}
+	return nil
+}
 
 // All lists the serving versions by service and name. The caller must not change it.
 func (c *Catalog) All() []*Checkpoint { return slices.Clip(c.serving) }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/postern/postern/internal/disclosure"
 	"github.com/postern/postern/internal/payload"
+	"github.com/postern/postern/internal/resource"
 )
 
 // Kind says what a checkpoint's result is.
@@ -76,6 +77,9 @@ type Checkpoint struct {
 	compileErr  error
 	listingOnce sync.Once
 	listing     []byte
+
+	templateOnce sync.Once
+	template     *resource.URITemplate
 
 	exposureOnce sync.Once
 	exposure     *disclosure.Exposure

@@ -135,7 +135,11 @@ func (c *Checkpoint) Prepare(raw []byte, ctx Context) (*Input, error) {
 	if err := k.schema.Validate(value); err != nil {
 		return nil, err
 	}
-	if len(k.templates) == 0 {
+	if uri, _ := object["uri"].(string); c.Kind == Resource {
+		if in.Resources, err = c.uriResources(uri, ctx); err != nil {
+			return nil, err
+		}
+	} else if len(k.templates) == 0 {
 		in.Resources = []resource.Resource{{ID: c.Service}}
 	} else if in.Resources, err = resource.Extract(k.templates, value, ctx.Resolve); err != nil {
 		return nil, err

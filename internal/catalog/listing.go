@@ -12,6 +12,10 @@ import (
 // arguments that Postern fills, and with schemas that match its exposure. The caller must not change it.
 func (c *Checkpoint) Listing() []byte {
 	c.listingOnce.Do(func() {
+		if c.Kind.IsProse() {
+			c.listing = c.proseListing()
+			return
+		}
 		schema := c.inputSchema()
 		for name, rule := range c.Input {
 			if rule.From != "" {
@@ -24,6 +28,9 @@ func (c *Checkpoint) Listing() []byte {
 }
 
 func (c *Checkpoint) inputSchema() []byte {
+	if c.Kind.IsProse() {
+		return c.proseSchema()
+	}
 	if schema := payload.Get(c.Definition, "inputSchema"); schema != nil && string(schema) != "null" {
 		return schema
 	}

@@ -152,20 +152,25 @@ func (c *Catalog) nameTools(changes []Change) {
 			if v == nil || v.Tool != "" {
 				continue
 			}
+			if v.Kind == Resource { // agents know it by its URI
+				v.Tool = Resource.namespace() + change.ID
+				continue
+			}
 			taken := func(name string) bool {
 				return given[name] || c.byTool[name] != nil && c.byTool[name] != change.Old
 			}
-			stem := notInToolName.ReplaceAllString(v.Prefix+v.Name, "_")
+			stem := notInToolName.ReplaceAllString(v.Prefix+v.Own(), "_")
 			if strings.HasPrefix(strings.ToLower(stem), "postern_") {
 				stem = "x_" + stem
 			}
+			space := v.Kind.namespace()
 			name := stem
-			for n := 0; len(name) > maxToolName || taken(name); n++ {
+			for n := 0; len(name) > maxToolName || taken(space+name); n++ {
 				sum := hash(fmt.Appendf(nil, "%d %s", n, change.ID))
 				name = stem[:min(len(stem), maxToolName-7)] + "_" + sum[len(sum)-6:]
 			}
-			if repair || name == v.Prefix+v.Name {
-				v.Tool, given[name] = name, true
+			if repair || name == v.Prefix+v.Own() {
+				v.Tool, given[space+name] = space+name, true
 			}
 		}
 	}

@@ -148,7 +148,7 @@ func (s Settings) templates() ([]*resource.Template, error) {
 func Propose(p Published) Settings {
 	hint := func(name string) string { return string(payload.Get(p.Definition, "annotations", name)) }
 	hinted := Settings{Effect: Destructive}
-	if hint("readOnlyHint") == "true" {
+	if hint("readOnlyHint") == "true" || p.Kind.IsProse() {
 		hinted.Effect = Read
 	} else if hint("destructiveHint") == "false" {
 		hinted.Effect = Write

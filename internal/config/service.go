@@ -32,6 +32,9 @@ type Service struct {
 	Class           catalog.Class `yaml:"class"` // of the results of checkpoints that name none
 	policy.Boundary `yaml:",inline"`
 
+	MayAsk      []string `yaml:"may_ask" empty:"ok"`      // of Askable
+	URIPrefixes []string `yaml:"uri_prefixes" empty:"ok"` // each is pinned as one resource
+
 	patterns []string // the keys of Checkpoints that have a star, most specific first
 }
 
@@ -107,6 +110,7 @@ func (s *Service) check(c *checker, at Key) {
 		c.targetURL(s.MCP.URL, s.AllowHTTP, at.At("mcp", "url"))
 	}
 	s.checkFlow(c, at)
+	s.checkMCP(c, at)
 	s.patterns = s.findPatterns()
 	for name, settings := range s.Checkpoints {
 		c.settings(settings, at.At("checkpoints", name))

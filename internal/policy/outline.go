@@ -19,7 +19,9 @@ type outline struct {
 
 func outlinesOf(c *catalog.Checkpoint) []outline {
 	templates := []string(c.Resource)
-	if len(templates) == 0 {
+	if len(templates) == 0 && c.Kind == catalog.Resource {
+		templates = []string{c.Service + "/{uri:path}"} // a URI spreads as a path does
+	} else if len(templates) == 0 {
 		templates = []string{c.Service}
 	}
 	outlines := make([]outline, len(templates))
