@@ -63,6 +63,18 @@ func TestOtherPathInvalidates(t *testing.T) {
 	elsewhere.WantCalls(1)
 }
 
+func TestOtherCredentialForTheServiceInvalidates(t *testing.T) {
+	t.Parallel()
+	shop := newShop(t)
+	r := serve(t, shop, strings.Replace(base, "TARGET", `{url: `+kit.Quote(shop.URL())+`, headers: {Authorization: "${SHOP}"}}`, 1), "SHOP=for-the-test-shop")
+	h := r.ask(refund, ten)
+	r.enrolled("me").approve(h)
+	r.keepSecret("SHOP", "for-the-live-shop")
+	kit.Eventually(t, "the service is back", func() bool { return r.agent.Invoke("shop/get@1", `{}`).Status == http.StatusOK })
+	r.invalid(h, "path changed")
+	shop.WantCalls(1)
+}
+
 func TestPolicyIsDecidedAgain(t *testing.T) {
 	r := start(t, require("{confirm: true}"))
 	me, denied, stricter, relaxed := r.enrolled("me"), r.ask(pay, `{"order":1}`), r.ask(pay, `{"order":2}`), r.ask(pay, `{"order":3}`)

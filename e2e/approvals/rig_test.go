@@ -67,8 +67,8 @@ func start(t *testing.T, more string) *rig {
 	return serve(t, shop, strings.Replace(base, "TARGET", shop.HTTP(), 1)+more)
 }
 
-func serve(t *testing.T, shop *kit.Target, yaml string) *rig {
-	r := &rig{Gateway: kit.Serve(t, yaml), t: t, shop: shop}
+func serve(t *testing.T, shop *kit.Target, yaml string, env ...string) *rig {
+	r := &rig{Gateway: kit.Serve(t, yaml, env...), t: t, shop: shop}
 	r.agent = r.Agent("me", "coder")
 	return r
 }
@@ -84,6 +84,13 @@ func (r *rig) change(old, replacement string) {
 	yaml := kit.ReadFile(r.t, r.Config)
 	kit.Contains(r.t, yaml, old)
 	r.Update(strings.Replace(yaml, old, replacement, 1))
+}
+
+func (r *rig) keepSecret(name, value string) {
+	r.t.Helper()
+	set := r.Command("secret", "set", name)
+	set.Stdin = strings.NewReader(value)
+	kit.Run(r.t, set).OK()
 }
 
 // held is a command that waits, as its agent was told.

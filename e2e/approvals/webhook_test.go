@@ -48,9 +48,7 @@ func TestNoticesAreSignedDurableAndHoldNoInput(t *testing.T) {
   desk: {url: "`+standardURL+`", secret: "${HOOK}", events: ["approval.*"]}
   chat: {url: "`+slackURL+`/private-path", format: slack}
 `)
-	set := r.Command("secret", "set", "HOOK")
-	set.Stdin = strings.NewReader("whsec_" + base64.StdEncoding.EncodeToString([]byte(key)))
-	kit.Run(t, set).OK()
+	r.keepSecret("HOOK", "whsec_"+base64.StdEncoding.EncodeToString([]byte(key)))
 
 	const input = `{"order":424242,"note":"private words"}`
 	h := r.ask(refund, input)

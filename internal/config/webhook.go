@@ -56,10 +56,10 @@ func (w *Webhook) Wants(event string) bool {
 // Expand returns the webhook with each ${NAME} replaced by lookup's value.
 func (w Webhook) Expand(lookup func(name string) (string, bool)) (_ *Webhook, err error) {
 	for _, text := range []*string{&w.URL, &w.Secret} {
-		*text = reference.ReplaceAllStringFunc(*text, func(match string) string {
-			value, ok := lookup(match[2 : len(match)-1])
+		*text = Expand(*text, func(name string) string {
+			value, ok := lookup(name)
 			if !ok {
-				err = errors.New(match + " has no value; keep it with `postern secret set`")
+				err = errors.New("${" + name + "} has no value; keep it with `postern secret set`")
 			}
 			return value
 		})

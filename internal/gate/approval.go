@@ -11,6 +11,7 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/postern/postern/internal/command"
+	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/store"
 )
@@ -79,7 +80,8 @@ func (g *Gate) present(tx *store.Tx, r *request) (*evidence.Call, error) {
 	service := *revision.Services[r.checkpoint.Service]
 	service.Checkpoints, service.Prefix, service.Timeout, service.Concurrency = nil, "", 0, 0
 	configured, err := jsonv1.Marshal(service)
-	target := g.keys.MAC("configured target", configured)
+	// A kept secret may be the address, or choose the tenant. The environment may differ between nodes.
+	target := g.keys.MAC("configured target", []byte(config.Expand(string(configured), func(name string) string { return name + "=" + r.state.secrets[name] })))
 	route := evidence.Route{
 		Account: r.agent.Account, Agent: r.agent.Agent, Delegation: r.agent.ID, Session: r.session.ID,
 		Path: r.caller.Path, Target: hex.EncodeToString(target[:]), Class: r.entry.InputClass + "/" + r.entry.ResultClass, Reads: r.since,
