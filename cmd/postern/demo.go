@@ -21,6 +21,7 @@ func demoCommand(*app) *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&options.Once, "once", false, "exit after the tour")
+	cmd.Flags().BoolVar(&options.NoPasskey, "no-passkey", false, "let a click approve, which anything that reaches the port can do")
 	cmd.Flags().StringVar(&options.Listen, "listen", "localhost:0", "the address to serve on; port 0 is any free one")
 	return cmd
 }

@@ -29,8 +29,8 @@ var causes = map[string]string{
 	policy.ReasonError:       "A condition could not be evaluated, which refuses the call.",
 	"retired":                "A newer version of this checkpoint has been pinned.",
 
-	string(gate.ApprovalRequired):       "The call waits for a person's approval.",
-	string(gate.AuthenticationRequired): "The call waits for the account's person to prove who they are.",
+	string(gate.ApprovalRequired):       "The call paused for a person's approval.",
+	string(gate.AuthenticationRequired): "The call paused for the account's person to prove who they are.",
 	string(gate.InvalidInput):           "The input is malformed, or does not fit the pinned schema.",
 	string(gate.Unauthenticated):        "The token is missing, unknown, expired or revoked.",
 	string(gate.UnknownCheckpoint):      "No such checkpoint is pinned.",
@@ -58,7 +58,7 @@ func explainAll(entries []audit.Entry) []record {
 func explain(e *audit.Entry) string {
 	why := cause(e)
 	if e.Rule != "" {
-		why += " Rule: " + e.Rule + "."
+		why += " Rule: " + strings.ReplaceAll(e.Rule, " ", ", ") + "."
 	}
 	if e.Code == string(gate.UnknownCheckpoint) && e.Reason != e.Code && causes[e.Reason] != "" {
 		why += " The agent was told that there is no such tool."

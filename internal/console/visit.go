@@ -160,7 +160,7 @@ func (c *console) fail(v *visit, err error) {
 	}
 	if v.wantsJSON() {
 		v.json(status, map[string]string{"error": sentence(message)})
-	} else if c.render(v, status, view{Template: "error", Title: title, Data: sentence(message)}) != nil {
+	} else if c.render(v, status, view{Template: "error", Title: title, Data: map[string]string{"Title": title, "Message": sentence(message)}}) != nil {
 		http.Error(v.w, sentence(message), status)
 	}
 }

@@ -29,10 +29,11 @@ const actor = "demo"
 
 // Options say how the demo runs.
 type Options struct {
-	Once   bool // end after the tour
-	Listen string
-	Out    io.Writer
-	Log    *slog.Logger
+	Once      bool // end after the tour
+	NoPasskey bool // let a click approve
+	Listen    string
+	Out       io.Writer
+	Log       *slog.Logger
 }
 
 // Run gives the tour and then serves until ctx ends. It leaves nothing behind, and touches no other installation.
@@ -61,7 +62,7 @@ func Run(ctx context.Context, o Options) (err error) {
 		return err
 	}
 
-	gateway, err := server.Start(ctx, t.home, server.Options{Listen: o.Listen, Log: o.Log})
+	gateway, err := server.Start(ctx, t.home, server.Options{Listen: o.Listen, Log: o.Log, NoPasskey: o.NoPasskey})
 	if err != nil {
 		return err
 	}
@@ -80,10 +81,18 @@ func Run(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	if o.Once {
-		t.say("\nTo put your own MCP servers behind Postern, run `postern init`.")
+		t.say("\nThe paused refund never ran. To approve one yourself, run `postern demo` without --once.")
+		t.say("To put your own MCP servers behind Postern, run `postern init`.")
 		return nil
 	}
 	if err := t.invite(ctx); err != nil {
+		return err
+	}
+	if err := t.askPerson(ctx, gateway.Desk().People.Origin(), o.NoPasskey); err != nil {
+		return err
+	}
+	t.say("Still serving. Ctrl-C ends the demo and removes its folder.")
+	if err := t.resumeWhenDecided(ctx); err != nil {
 		return err
 	}
 	select {
@@ -121,7 +130,6 @@ func (t *tour) invite(ctx context.Context) error {
 	}
 	t.say("\nTo try it with your own MCP client:\n\n%s\n\nTo look around, in another terminal:\n", lines)
 	t.say("   postern --config %q --store %q audit list\n", t.home.Config, t.home.Paths.Store)
-	t.say("Still serving. Ctrl-C ends the demo and removes its folder.")
 	return nil
 }
 

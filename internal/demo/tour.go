@@ -19,6 +19,7 @@ type chapter struct {
 var chapters = []chapter{
 	{"An allowed call", allowedCall},
 	{"A denial, explained", explainedDenial},
+	{"A call that waits for a person", pausedCall},
 	{"A log that can be verified", verifiedLog},
 }
 
@@ -29,6 +30,7 @@ type tour struct {
 	shop     *shop
 	endpoint string // of MCP
 	agent    agent
+	paused   string // the command that waits for a person
 }
 
 func (t *tour) run(ctx context.Context) error {
@@ -43,6 +45,8 @@ func (t *tour) run(ctx context.Context) error {
 
 func (t *tour) say(format string, args ...any) { _, _ = fmt.Fprintf(t.out, format+"\n", args...) }
 
+func (t *tour) show(got answer) { t.say("   postern < %s", payload.Visible(got.text)) }
+
 // call has the agent call a tool, and shows both sides. With an empty code the call must reach the shop and succeed;
 // with any other, Postern must answer with that code and the shop must hear nothing.
 func (t *tour) call(ctx context.Context, tool, arguments, code string) (answer, error) {
@@ -52,7 +56,7 @@ func (t *tour) call(ctx context.Context, tool, arguments, code string) (answer, 
 	if err != nil {
 		return got, err
 	}
-	t.say("   postern < %s", payload.Visible(got.text))
+	t.show(got)
 	ran := t.shop.received() > before
 	if got.code != code || ran != (code == "") || got.failed == ran {
 		return got, fmt.Errorf("%s gave the code %q where %q was expected (reached the shop: %t)", tool, got.code, code, ran)
