@@ -27,6 +27,8 @@ var causes = map[string]string{
 	policy.ReasonRule:        "A rule denies this call.",
 	policy.ReasonOnly:        "A layer admits only what it lists, and this call is not among that.",
 	policy.ReasonError:       "A condition could not be evaluated, which refuses the call.",
+	policy.ReasonInputClass:  "The input can carry data of a higher class than the service may receive.",
+	policy.ReasonResultClass: "The result is of a higher class than this agent may be given.",
 	"retired":                "A newer version of this checkpoint has been pinned.",
 
 	string(gate.ApprovalRequired):       "The call paused for a person's approval.",

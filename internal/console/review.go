@@ -86,7 +86,7 @@ func (c *console) batchPage(v *visit) (view, error) {
 }
 
 func (c *console) approve(v *visit) (reply, error) {
-	consent := review.Consent{Approvals: v.PostForm["id"]}
+	consent := review.Consent{Approvals: v.PostForm["id"], Clearing: v.clearing()}
 	switch grant := v.PostForm.Get("grant"); grant {
 	case "", "once":
 	case "briefly", "session":

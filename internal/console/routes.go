@@ -24,6 +24,8 @@ func (c *console) routes() {
 	c.act("/console/delegations/{id}/revoke", member, c.revokeDelegation)
 	c.act("/console/sessions/{id}/end", member, c.endSession)
 	c.act("/console/grants/{id}/revoke", member, c.revokeGrant)
+	c.page(labelsPath, member, c.labelsPage)
+	c.act(labelsPath, member, c.clearLabels)
 
 	c.page("/console/catalog", member, c.catalogPage)
 	c.page("/console/checkpoint", member, c.checkpointPage)
@@ -45,6 +47,7 @@ type section struct {
 var sections = []section{
 	{"Inbox", root, member},
 	{"Agents", root + "agents", member},
+	{"Labels", labelsPath, member},
 	{"Catalog", root + "catalog", member},
 	{"Audit", root + "audit", auditor},
 	{"Services", root + "services", auditor},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 
 	"github.com/postern/postern/internal/mcpwire"
 	"github.com/postern/postern/internal/payload"
@@ -39,7 +40,7 @@ func (a agent) call(ctx context.Context, tool, arguments string) (answer, error)
 	status := payload.Get(reply.Result, "_meta", "postern/status")
 	got := answer{code: text(status, "code"), command: text(status, "command"), failed: string(payload.Get(reply.Result, "isError")) == "true"}
 	for block := range payload.Elements(payload.Get(reply.Result, "content")) {
-		got.text += text(block, "text")
+		got.text = strings.TrimSpace(got.text + " " + text(block, "text"))
 	}
 	return got, nil
 }

@@ -7,8 +7,14 @@ services:
   shop:
     mcp: {url: "SHOP_URL", headers: {Authorization: "Bearer ${SHOP_TOKEN}"}}
     checkpoints:
-      get_customer: {resource: "customers/{id}"}
-      list_orders: {resource: "customers/{customer}/orders"}
+      get_customer:
+        resource: "customers/{id}"
+        output: {id: show, name: show, email: alias, card: mask}
+        private: true
+      send_receipt: {resource: "customers/{customer}", input: {to: {alias: email}}}
+      get_ticket: {resource: "tickets/{id}", untrusted: true}
+      post_webhook: {resource: "hosts/{url:host}", sends: true}
+      list_orders: {resource: "customers/{customer}/orders", private: true}
       refund:
         effect: write
         risk: medium
@@ -17,13 +23,13 @@ services:
 
 # The shop also publishes delete_customer. It is not exposed, so no agent sees it.
 expose:
-  - checkpoints: [shop/get_customer, shop/list_orders, shop/refund]
+  - checkpoints: [shop/get_customer, shop/list_orders, shop/refund, shop/send_receipt, shop/get_ticket, shop/post_webhook]
     via: [mcp, http]
 
 entitle:
   - to: ["group:support"]
     checkpoints: ["shop/*"]
-    resources: ["customers/**"]
+    resources: ["customers/**", "tickets/**", "hosts/**"]
 
 layers:
   - name: finance

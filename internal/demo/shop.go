@@ -20,6 +20,7 @@ type shop struct {
 	token string // only the gateway holds it, so that agents cannot go round
 
 	mu        sync.Mutex
+	mailed    string // where the last receipt went
 	customers map[int]*customer
 	calls     int
 }

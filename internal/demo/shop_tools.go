@@ -34,10 +34,11 @@ func sampleCustomers() map[int]*customer {
 
 // arguments holds those of every tool.
 type arguments struct {
-	ID       int `json:"id"`
-	Customer int `json:"customer"`
-	Order    int `json:"order"`
-	Amount   int `json:"amount"`
+	ID       int    `json:"id"`
+	Customer int    `json:"customer"`
+	Order    int    `json:"order"`
+	Amount   int    `json:"amount"`
+	To       string `json:"to"`
 }
 
 type shopTool struct {
@@ -48,7 +49,7 @@ type shopTool struct {
 	run         func(*shop, arguments) (any, error)
 }
 
-var shopTools = []shopTool{{
+var shopTools = append([]shopTool{{
 	Name:        "get_customer",
 	Description: "Returns a customer's record. Try 42 or 43.",
 	InputSchema: []byte(`{"type":"object","properties":{"id":{"type":"integer"}},"required":["id"]}`),
@@ -76,7 +77,7 @@ var shopTools = []shopTool{{
 		delete(s.customers, in.ID)
 		return object{"deleted": in.ID}, nil
 	},
-}}
+}}, flowTools...)
 
 func (s *shop) customer(id int) (*customer, error) {
 	if c := s.customers[id]; c != nil {

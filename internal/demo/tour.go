@@ -20,6 +20,8 @@ var chapters = []chapter{
 	{"An allowed call", allowedCall},
 	{"A denial, explained", explainedDenial},
 	{"A call that waits for a person", pausedCall},
+	{"A receipt to an address that the agent never sees", aliasedReceipt},
+	{"A hijacked agent, stopped", hijackedAgent},
 	{"A log that can be verified", verifiedLog},
 }
 

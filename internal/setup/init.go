@@ -114,6 +114,10 @@ func (s *session) importServers(ctx context.Context, files []*clientfile.File) e
 	for _, service := range s.services {
 		if service.failure == nil {
 			service.propose()
+			service.proposeMarks()
+			if err := s.offerFetch(service); err != nil {
+				return err
+			}
 			if err := s.offerWrites(service); err != nil {
 				return err
 			}

@@ -55,6 +55,7 @@ func render(services []*service) []byte {
 		return []byte(y.String())
 	}
 	y.line("# Reads and harmless writes run at once. The rest is high risk, and waits for you to confirm it.")
+	y.line("# Once an agent has read from both an untrusted and a private tool, one that sends waits for you too.")
 	y.line("services:")
 	y.each(services, (*yaml).service)
 	y.line("\n# Agents see what is pinned, exposed here and entitled below. New tools stay hidden until you pin them.")
@@ -100,19 +101,7 @@ func (y *yaml) service(s *service) {
 	if len(s.folders) > 0 {
 		y.line("    base: %s  # where relative paths start", scalar(s.folders[0]))
 	}
-	if len(s.tools) > 0 {
-		y.line("    checkpoints:")
-	}
-	for _, t := range s.tools {
-		templates := list(t.resources)
-		if len(t.resources) == 1 {
-			templates = scalar(t.resources[0])
-		}
-		if t.lowered {
-			templates += ", risk: medium"
-		}
-		y.line("      %s: {resource: %s}", scalar(t.name), templates)
-	}
+	y.checkpoints(s)
 }
 
 func (y *yaml) entitlement(s *service) {

@@ -26,7 +26,9 @@ type service struct {
 	failure  error // why it is left out
 	offer    target.Offer
 	folders  []string // that it serves
-	tools    []tool   // those with a resource template
+	tools    []tool
+	marks    marks    // of all its tools together
+	trusted  []string // hosts
 	entitled []string // selectors; none for all
 	pathless []string // checkpoints that no selector of a folder could admit
 }
@@ -38,6 +40,9 @@ type tool struct {
 	writesFiles bool
 	confined    bool // high risk, but it does nothing but write to paths inside the served folders
 	lowered     bool // to medium risk
+	fetches     bool // it only gets pages, and does not say so
+	reads       bool // the user agrees
+	marks
 }
 
 // discover readies each service and asks it what it publishes. One that fails is left out, and the rest go on.
