@@ -50,7 +50,10 @@ type Request struct {
 	Credential Credential
 	// Progress gets the params of each notifications/progress, less the token, on the goroutine that is in Call.
 	// It is nil if nobody wants them.
-	Progress func(params []byte)
+	Progress   func(params []byte)
+	Client     Client
+	Completion bool // Input asks to complete an argument of the checkpoint, which is not run
+	Watch      *Watch
 	// Rechecked is set on the second attempt after ErrStale, which must not be given again.
 	Rechecked bool
 }
@@ -67,6 +70,7 @@ type Offer struct {
 	Checkpoints []catalog.Published
 	Instance    string // what answered, for the audit log
 	Skipped     []Skipped
+	Listing     *Listing // nil unless the service can have resources
 }
 
 // Skipped is something that a service publishes and Postern cannot serve.

@@ -1,10 +1,10 @@
 package fleet
 
 import (
-"context"
-"time"
+	"context"
+	"time"
 
-"github.com/postern/postern/internal/target"
+	"github.com/postern/postern/internal/target"
 )
 
 // timed bounds a call by the service's time limit. The time that its caller takes to answer a question does not count:

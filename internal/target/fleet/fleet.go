@@ -45,6 +45,7 @@ type Fleet struct {
 	ctx      context.Context // ends at Close
 	cancel   context.CancelFunc
 	running  sync.WaitGroup
+	relisted atomic.Pointer[chan struct{}]
 	mu       sync.Mutex // one Sync or Close at a time
 }
 

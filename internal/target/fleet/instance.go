@@ -137,9 +137,12 @@ func (i *Instance) attempt(ctx context.Context, r *target.Request) (target.Resul
 		i.view.conn.release()
 		i.view = v
 	}
-	limited, cancel := context.WithTimeout(ctx, i.plan.timeout)
+	limited, cancel, r := timed(ctx, i.plan.timeout, r)
 	defer cancel()
 	result, err := i.view.conn.Call(limited, r)
+	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
+		err = errors.Join(err, context.Cause(limited))
+	}
 	if err != nil && ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
 		s.nudge() // if it hangs for good, the check fails and it is started again
 		err = fmt.Errorf("the service did not answer within its time limit of %s: %w", i.plan.timeout, err)

@@ -54,4 +54,3 @@ func (s *service) takeListing(v *view, listing *target.Listing, pins map[string]
 		}
 	}
 }
-

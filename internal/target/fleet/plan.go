@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -25,23 +26,25 @@ const minStart = 30 * time.Second
 
 // plan is one service's part of a revision, with its references expanded.
 type plan struct {
-	mcp         config.MCP
-	credentials []string
-	access      target.Access // for origin.Client.With
-	allowHTTP   bool
-	limit       int
-	discreet    bool  // it handles withheld values, which its standard error may quote
-	err         error // why the service cannot be reached as configured
-	timeout     time.Duration
-	driftCheck  time.Duration
-	slots       chan struct{}  // one token for each admitted call
-	pins        map[string]pin // by exact version
+	mcp              config.MCP
+	credentials      []string
+	mayAsk, prefixes []string
+	access           target.Access // for origin.Client.With
+	allowHTTP        bool
+	limit            int
+	discreet         bool  // it handles withheld values, which its standard error may quote
+	err              error // why the service cannot be reached as configured
+	timeout          time.Duration
+	driftCheck       time.Duration
+	slots            chan struct{}  // one token for each admitted call
+	pins             map[string]pin // by exact version
 }
 
 type pin struct{ name, fingerprint string }
 
 func (f *Fleet) plan(name string, s *config.Service, limits config.Limits) *plan {
 	p := &plan{allowHTTP: s.AllowHTTP, limit: limits.Result, timeout: s.Timeout, driftCheck: limits.DriftCheck, slots: make(chan struct{}, s.Concurrency), pins: map[string]pin{}}
+	p.mayAsk, p.prefixes = s.MayAsk, s.URIPrefixes
 	if s.MCP == nil {
 		p.err = fmt.Errorf("the service %s does not say how it is reached", name)
 	} else {
@@ -51,7 +54,8 @@ func (f *Fleet) plan(name string, s *config.Service, limits config.Limits) *plan
 }
 
 func (p *plan) sameInstance(q *plan) bool {
-	return reflect.DeepEqual(p.mcp, q.mcp) && p.allowHTTP == q.allowHTTP && p.limit == q.limit && fmt.Sprint(p.err) == fmt.Sprint(q.err)
+	return reflect.DeepEqual(p.mcp, q.mcp) && slices.Equal(p.mayAsk, q.mayAsk) && slices.Equal(p.prefixes, q.prefixes) &&
+		p.allowHTTP == q.allowHTTP && p.limit == q.limit && fmt.Sprint(p.err) == fmt.Sprint(q.err)
 }
 
 func (p *plan) discover(ctx context.Context, t target.Target) (target.Offer, error) {
@@ -80,6 +84,7 @@ func (p *plan) discover(ctx context.Context, t target.Target) (target.Offer, err
 // open makes the target of a plan, without connecting. Every kind of service has a case here.
 func (f *Fleet) open(name string, p *plan, changed func()) (target.Target, error) {
 	options := mcp.Options{Headers: p.mcp.Headers, Access: p.access, Limit: p.limit, Log: f.options.Log.With("service", name), Clean: f.secrets.text, Changed: changed}
+	options.MayAsk, options.URIPrefixes = p.mayAsk, p.prefixes
 	options.Discreet = func() bool {
 		s := (*f.services.Load())[name] // its plan can change while the child keeps running
 		return p.discreet || s != nil && s.plan.Load().discreet

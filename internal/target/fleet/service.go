@@ -42,6 +42,7 @@ type view struct {
 	conn     *connection       // nil if err is set
 	live     map[string]string // fingerprints by name
 	instance string
+	listing  *target.Listing
 	err      error
 	covers   uint64 // the count of doubts when the check began
 	checked  time.Time
@@ -177,8 +178,10 @@ func (s *service) serve(ctx context.Context) (up bool, covers uint64, err error)
 		for _, published := range offer.Checkpoints {
 			v.live[published.Name] = published.Fingerprint()
 		}
+		announce := s.takeListing(v, offer.Listing, p.pins)
 		s.report(p.pins, v.live)
 		s.publish(v)
+		announce()
 		if !up {
 			up = true
 			s.log.Info("service is up", "instance", v.instance)

@@ -82,7 +82,9 @@ func ask(call *target.Request, requests []byte) ([]byte, error) {
 func (in *inbox) asked(m mcpwire.Message, own *request) {
 	// The bytes are the reader's, which goes on meanwhile.
 	id, requests := bytes.Clone(m.ID), payload.Set(nil, "request", mcpwire.AppendRequest(nil, nil, m.Method, m.Params))
-	refuse := func(code int, err error) { in.errand(mcpwire.AppendError(nil, id, code, "Postern: "+err.Error()+".", nil)) }
+	refuse := func(code int, err error) {
+		in.errand(mcpwire.AppendError(nil, id, code, "Postern: "+err.Error()+".", nil))
+	}
 	relay := func(call *target.Request) {
 		if results, err := ask(call, requests); err != nil {
 			refuse(mcpwire.CodeInternal, err)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/postern/postern/internal/catalog"
 	"github.com/postern/postern/internal/mcpwire"
@@ -19,7 +20,7 @@ const (
 	maxListBytes = 256 << 20
 )
 
-// Discover lists the server's tools, after connecting if this is its first use.
+// Discover lists the server's tools, prompts and resources, after connecting if this is its first use.
 func (t *Target) Discover(ctx context.Context) (target.Offer, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -48,6 +49,8 @@ func (t *Target) Discover(ctx context.Context) (target.Offer, error) {
 		switch _, badHeader := mcpwire.Params(p.Definition); {
 		case p.Name == "":
 			reason = "it has no name"
+		case strings.HasPrefix(p.Name, "prompt:") || strings.HasPrefix(p.Name, "resource:"):
+			reason = "names that start this way are those of prompts and resources"
 		case ambiguous[p.Name]:
 			reason = "the server lists two different tools under this name"
 		case badHeader != nil && t.server.modern && t.options.URL != nil:
@@ -58,6 +61,7 @@ func (t *Target) Discover(ctx context.Context) (target.Offer, error) {
 		offer.Skipped = append(offer.Skipped, target.Skipped{Name: p.Name, Reason: reason})
 		return true
 	})
+	t.discoverProse(ctx, &offer)
 	return offer, nil
 }
 

@@ -178,7 +178,7 @@ func (t *Target) probe(ctx context.Context, l link) bool {
 }
 
 func (t *Target) initialize(ctx context.Context, l link) error {
-	const params = `"protocolVersion":"` + mcpwire.Legacy + `","capabilities":` + capabilities + `,"clientInfo":` + clientInfo
+	params := `"protocolVersion":"` + mcpwire.Legacy + `","capabilities":` + declared(t.options.MayAsk) + `,"clientInfo":` + clientInfo
 	result, err := t.query(ctx, l, t.ask(false, "initialize", params))
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -36,14 +37,19 @@ type inbox struct {
 	errands chan struct{} // one token for each errand under way
 	acked   chan struct{} // the server has acknowledged a subscription
 
-	mu      sync.Mutex
-	waiting map[int64]*waiter
+	mu            sync.Mutex
+	waiting       map[int64]*waiter
+	callers       callers
+	subscriptions map[int64]*subscription // by the id of the request that made each
+
+	subscribing sync.Mutex
 }
 
 // waiter receives the messages of one request from a stream that others share.
 type waiter struct {
-	reply    chan outcome
-	progress chan []byte // nil if unwanted
+	reply chan outcome
+	call  *target.Request // nil for a request of Postern's own
+	aside chan func()     // what else the server sends for the call
 }
 
 type outcome struct {
@@ -55,6 +61,7 @@ var errClosed = errors.New("the connection was closed")
 
 func newInbox(options *Options, out link) *inbox {
 	in := &inbox{options: options, out: out, errands: make(chan struct{}, maxErrands), acked: make(chan struct{}, 1), waiting: map[int64]*waiter{}}
+	in.subscriptions = map[int64]*subscription{}
 	in.ctx, in.end = context.WithCancelCause(context.Background())
 	return in
 }
@@ -84,12 +91,17 @@ type staleError struct{ error }
 func (staleError) Is(err error) bool { return err == target.ErrStale }
 
 func (in *inbox) expect(r *request) *waiter {
-	w := &waiter{reply: make(chan outcome, 1)}
-	if r.progress() != nil {
-		w.progress = make(chan []byte, 256)
+	w := &waiter{reply: make(chan outcome, 1), call: r.call}
+	if r.progress() != nil || r.call != nil && (r.call.Client.Log != nil || r.call.Client.Capabilities != nil) {
+		w.aside = make(chan func(), 256)
+	} else if r.call != nil {
+		w.aside = make(chan func(), 2) // for a request to be refused and recorded
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	if r.call != nil {
+		in.callers.saw(r.call.Client.Caller)
+	}
 	in.waiting[r.id] = w
 	return w
 }
@@ -116,16 +128,16 @@ func (in *inbox) settle(id int64, o outcome) {
 	}
 }
 
-// await waits for the outcome of r, and hands over its progress on the way.
-func (in *inbox) await(ctx context.Context, r *request, w *waiter) (mcpwire.Message, error) {
+// await waits for the outcome of a request, and hands over what else comes for it on the way.
+func (in *inbox) await(ctx context.Context, w *waiter) (mcpwire.Message, error) {
 	for {
 		select {
-		case params := <-w.progress:
-			r.call.Progress(params)
+		case work := <-w.aside:
+			work()
 			continue
 		case o := <-w.reply:
-			for len(w.progress) > 0 {
-				r.call.Progress(<-w.progress)
+			for len(w.aside) > 0 {
+				(<-w.aside)()
 			}
 			return o.message, o.err
 		case <-ctx.Done():
@@ -142,6 +154,11 @@ func (in *inbox) await(ctx context.Context, r *request, w *waiter) (mcpwire.Mess
 
 // cancel tells the server that nobody waits for r any more. The requests of a handshake cannot be cancelled.
 func (in *inbox) cancel(r *request) {
+	if r.call != nil {
+		in.mu.Lock()
+		in.callers.abandoned = time.Now()
+		in.mu.Unlock()
+	}
 	if r.method != "initialize" && r.method != "server/discover" {
 		in.errand(mcpwire.AppendRequest(nil, nil, "notifications/cancelled", fmt.Appendf(nil, `{"requestId":%d}`, r.id)))
 	}
@@ -199,16 +216,17 @@ func (in *inbox) route(raw []byte, own *request) (outcome, bool) {
 	case m.IsRequest() && m.Method == "ping":
 		in.errand(mcpwire.AppendResult(nil, m.ID, []byte("{}")))
 	case m.IsRequest():
-		in.errand(mcpwire.AppendError(nil, m.ID, mcpwire.CodeMethodNotFound, "Method not found", nil))
+		in.asked(m, own)
+	case m.Method == "notifications/message":
+		in.logged(m.Params, own)
+	case m.Method == "notifications/resources/updated":
+		in.updated(m.Params)
 	case m.Method == "notifications/progress":
 		in.progress(m.Params, own)
-	case m.Method == "notifications/tools/list_changed":
+	case strings.HasSuffix(m.Method, "/list_changed"):
 		in.changed()
 	case m.Method == "notifications/subscriptions/acknowledged":
-		select {
-		case in.acked <- struct{}{}:
-		default:
-		}
+		in.acknowledged(m.Params)
 	}
 	return outcome{}, false
 }
@@ -220,11 +238,9 @@ func (in *inbox) progress(params []byte, own *request) {
 	}
 	if own != nil && id == own.id && own.progress() != nil {
 		own.call.Progress(payload.Delete(params, "progressToken"))
-	} else if w := in.waiter(id); w != nil {
-		select {
-		case w.progress <- payload.Delete(params, "progressToken"):
-		default: // a slow caller loses progress sooner than stall the stream for all
-		}
+	} else if w := in.waiter(id); w != nil && w.call != nil && w.call.Progress != nil {
+		params := payload.Delete(params, "progressToken")
+		w.tell(func() { w.call.Progress(params) })
 	}
 }
 

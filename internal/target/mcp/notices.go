@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/mcpwire"
+	"github.com/postern/postern/internal/payload"
 	"github.com/postern/postern/internal/target/origin"
 )
 
@@ -17,11 +18,17 @@ const openWait = 500 * time.Millisecond
 // watch asks for change notices where they must be asked for. It comes before the listing, so that no change falls
 // between the two.
 func (t *Target) watch(ctx context.Context) {
-	if t.server.modern && !t.server.has("tools", "listChanged") {
+	var wanted []byte
+	for _, list := range []string{"tools", "prompts", "resources"} {
+		if t.server.has(list, "listChanged") {
+			wanted = payload.Set(wanted, list+"ListChanged", []byte("true"))
+		}
+	}
+	if t.server.modern && wanted == nil {
 		return
 	}
 	listen := func() *request {
-		return t.ask(true, "subscriptions/listen", `"notifications":{"toolsListChanged":true}`)
+		return t.ask(true, "subscriptions/listen", `"notifications":`+string(wanted))
 	}
 	opened := make(chan struct{})
 	open := sync.OnceFunc(func() { close(opened) })

@@ -132,7 +132,7 @@ func (in *inbox) sendAndAwait(ctx context.Context, r *request) (reply mcpwire.Me
 	w := in.expect(r)
 	defer in.forget(r)
 	if err = in.out.send(ctx, r.body); err == nil {
-		reply, err = in.await(ctx, r, w)
+		reply, err = in.await(ctx, w)
 	}
 	if err != nil && ctx.Err() != nil && !errors.Is(err, target.ErrNotSent) {
 		in.cancel(r)

@@ -56,7 +56,7 @@ func postHeader() []string {
 }
 
 func (s *streamable) post(ctx context.Context, r *request) (*origin.Response, error) {
-	out := origin.Request{Method: http.MethodPost, Path: s.path, Header: postHeader(), Body: r.body, Repeatable: r.repeatable, Call: r.call}
+	out := origin.Request{Method: http.MethodPost, Path: s.path, Header: postHeader(), Body: r.body, Repeatable: r.repeatable, Call: r.behalf}
 	if r.modern {
 		out.Header = append(out.Header, mcpwire.HeaderVersion, mcpwire.Modern, mcpwire.HeaderMethod, r.method)
 	} else {
@@ -68,7 +68,7 @@ func (s *streamable) post(ctx context.Context, r *request) (*origin.Response, er
 		if call.Traceparent != "" {
 			out.Header = append(out.Header, "Traceparent", call.Traceparent)
 		}
-		if r.modern {
+		if r.modern && r.name != "" {
 			out.Header = append(out.Header, mcpwire.HeaderName, mcpwire.EncodeHeader(r.name))
 			params, _ := mcpwire.Params(call.Checkpoint.Definition) // Discover skipped the tools for which this fails
 			for _, param := range params {
@@ -119,7 +119,7 @@ func (s *streamable) exchange(ctx context.Context, r *request) (mcpwire.Message,
 		o.err = err
 	} else if response.Status == http.StatusAccepted && w != nil && s.version != "" {
 		response.Finish()
-		o.message, o.err = s.await(ctx, r, w)
+		o.message, o.err = s.await(ctx, w)
 	} else {
 		o = s.read(ctx, r, response)
 	}

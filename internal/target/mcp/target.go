@@ -34,12 +34,15 @@ type Options struct {
 	// Changed is called, and must not block, when the server's definitions may have changed or the connection is lost.
 	// A call that ends after a change notice on the same stream ends after Changed has returned. It may be nil.
 	Changed func()
+
+	MayAsk, URIPrefixes []string // as the service is configured
 }
 
 // Target is one connection to a server, shared by all callers.
 type Target struct {
 	options Options
 	ids     atomic.Int64
+	logging atomic.Bool // the server has been told to send log messages
 
 	mu     sync.Mutex // held by Discover and Close; Call follows a Discover, after which link and server are fixed
 	link   link
@@ -53,6 +56,7 @@ type link interface {
 	// send sends a notification or a reply.
 	send(ctx context.Context, message []byte) error
 	close()
+	shared() *inbox
 }
 
 // request is a JSON-RPC request on its way out. Its id is also its progress token.
@@ -63,6 +67,7 @@ type request struct {
 	modern     bool
 	repeatable bool
 	call       *target.Request // nil unless the request is on behalf of a caller
+	behalf     *target.Request // whose credentials go with it
 	name       string          // of what is called
 }
 
@@ -78,10 +83,9 @@ func New(options Options) *Target { return &Target{options: options} }
 
 const (
 	clientInfo = `{"name":"postern","version":"1"}`
-	// Servers vary their lists by the client's capabilities, so pinning and serving must declare the same.
-	capabilities = `{}`
-	modernMeta   = `"` + mcpwire.MetaProtocolVersion + `":"` + mcpwire.Modern + `","` + mcpwire.MetaClientInfo + `":` + clientInfo +
-		`,"` + mcpwire.MetaClientCapabilities + `":` + capabilities
+	// modernMeta is followed by the capabilities.
+	modernMeta = `"` + mcpwire.MetaProtocolVersion + `":"` + mcpwire.Modern + `","` + mcpwire.MetaClientInfo + `":` + clientInfo +
+		`,"` + mcpwire.MetaClientCapabilities + `":`
 )
 
 // ask builds a request of Postern's own from the members of its params.
@@ -90,29 +94,50 @@ func (t *Target) ask(modern bool, method, members string) *request {
 		members += ","
 	}
 	if modern {
-		members += `"_meta":{` + modernMeta + `}`
+		members += `"_meta":{` + modernMeta + declared(t.options.MayAsk) + `}`
 	}
 	r := &request{id: t.ids.Add(1), method: method, modern: modern, repeatable: true}
 	r.body = mcpwire.AppendRequest(nil, strconv.AppendInt(nil, r.id, 10), method, []byte("{"+members+"}"))
 	return r
 }
 
-// Call runs a tool.
+// Call runs a tool, or asks for what else the request names.
 func (t *Target) Call(ctx context.Context, call *target.Request) (target.Result, error) {
-	if t.link == nil {
+	switch {
+	case t.link == nil:
 		return target.Result{}, target.NotSent(errors.New("not connected"))
+	case call.Watch != nil:
+		return t.subscribe(ctx, call)
+	case call.Client.Log != nil:
+		t.wantLogs(ctx)
 	}
-	r := &request{id: t.ids.Add(1), method: "tools/call", modern: t.server.modern, repeatable: !call.Checkpoint.Writes(), call: call, name: call.Checkpoint.Name}
-	b := make([]byte, 0, len(call.Input)+len(r.name)+len(modernMeta)+224)
+	reply, err := t.link.exchange(ctx, t.request(call, nil))
+	if err != nil {
+		return target.Result{}, err
+	}
+	result, unfinished, err := t.result(reply)
+	if unfinished {
+		return t.converse(ctx, call, reply.Result)
+	}
+	return result, err
+}
+
+// request builds a caller's request. More is further members of its params, each after a comma.
+func (t *Target) request(call *target.Request, more []byte) *request {
+	r := &request{id: t.ids.Add(1), method: methodOf(call), modern: t.server.modern, repeatable: !call.Checkpoint.Writes(), call: call, behalf: call}
+	b := make([]byte, 0, len(call.Input)+len(more)+len(call.Checkpoint.Name)+len(modernMeta)+288)
 	b = strconv.AppendInt(append(b, `{"jsonrpc":"2.0","id":`...), r.id, 10)
-	b = payload.AppendString(append(b, `,"method":"tools/call","params":{"name":`...), r.name)
-	b = append(append(b, `,"arguments":`...), call.Input...)
-	b = append(b, `,"_meta":{`...)
+	b = append(append(append(b, `,"method":"`...), r.method...), `","params":{`...)
+	b = append(append(r.appendSubject(b), more...), `,"_meta":{`...)
 	if r.modern {
-		b = append(b, modernMeta+","...)
-	}
-	if call.Progress != nil {
-		b = append(strconv.AppendInt(append(b, `"progressToken":`...), r.id, 10), ',')
+		if b = append(b, modernMeta...); call.Client.Capabilities == nil {
+			b = append(b, "{},"...)
+		} else {
+			b = append(append(b, call.Client.Capabilities...), ',')
+		}
+		if call.Client.Log != nil {
+			b = append(payload.AppendString(append(b, `"`+mcpwire.MetaLogLevel+`":`...), call.Client.LogLevel), ',')
+		}
 	}
 	if _, inHeader := t.link.(*streamable); call.Assertion != "" && !inHeader {
 		b = append(payload.AppendString(append(b, `"`+service.AssertionMeta+`":`...), call.Assertion), ',')
@@ -121,28 +146,23 @@ func (t *Target) Call(ctx context.Context, call *target.Request) (target.Result,
 		b = payload.AppendString(append(b, `"traceparent":`...), call.Traceparent)
 	}
 	r.body = append(bytes.TrimSuffix(b, []byte(",")), "}}}"...)
-
-	reply, err := t.link.exchange(ctx, r)
-	if err != nil {
-		return target.Result{}, err
-	}
-	return t.result(reply)
+	return r
 }
 
 // result takes out of a reply what belongs to the server's era, since the caller's may be another.
-func (t *Target) result(reply mcpwire.Message) (target.Result, error) {
-	result := target.Result{Body: reply.Result}
+func (t *Target) result(reply mcpwire.Message) (result target.Result, unfinished bool, err error) {
+	result = target.Result{Body: reply.Result}
 	if reply.Error != nil {
 		result = target.Result{Body: reply.Error, Failed: true, Fault: true}
 	}
 	body := result.Body
 	switch {
 	case len(body) > t.options.Limit:
-		return target.Result{}, target.ErrTooLarge
+		return target.Result{}, false, target.ErrTooLarge
 	case body[0] != '{':
-		return target.Result{}, errors.New("the server's result is not an object")
+		return target.Result{}, false, errors.New("the server's result is not an object")
 	case result.Fault:
-		return result, nil
+		return result, false, nil
 	}
 	var kind, meta []byte
 	for name, value := range payload.Members(body) {
@@ -157,10 +177,9 @@ func (t *Target) result(reply mcpwire.Message) (target.Result, error) {
 	}
 	if kind != nil {
 		if name, _ := payload.String(kind); name == "input_required" {
-			const refusal = `{"code":-32603,"message":"The service asked the client for more input, which it may not do through this gateway. The call did not finish."}`
-			return target.Result{Body: []byte(refusal), Failed: true, Fault: true}, nil
+			return target.Result{}, true, nil
 		} else if name != "complete" && t.server.modern {
-			return target.Result{}, errors.New("the server's result has a resultType that was not agreed")
+			return target.Result{}, false, errors.New("the server's result has a resultType that was not agreed")
 		}
 		result.Body = payload.Delete(result.Body, "resultType")
 	}
@@ -171,7 +190,7 @@ func (t *Target) result(reply mcpwire.Message) (target.Result, error) {
 			result.Body = payload.Set(result.Body, "_meta", meta)
 		}
 	}
-	return result, nil
+	return result, false, nil
 }
 
 // Close ends the session, or the child and all that it started.
