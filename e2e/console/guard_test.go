@@ -130,3 +130,15 @@ func TestPostFromAnotherPortIsRefused(t *testing.T) {
 	}
 	g.Agent("me", "coder").Call("shop_get_order", `{"order":1}`).WantCode("")
 }
+
+// The proxy here rewrites Host, which must not lead to a loop of redirects.
+func TestBehindAProxyThatServesHTTPS(t *testing.T) {
+	t.Parallel()
+	const public = "https://postern.example"
+	g := kit.Serve(t, "server: {url: "+public+"}"+policy+kit.NewTarget(t, tools()...).HTTP())
+	me := stranger(t, g)
+	me.origin, me.key.Origin = g.URL, public
+	kit.Contains(t, me.read("/console/enrol"), `data-origin="`+public+`"`)
+	got := me.prove("/console/enrol", "code="+strings.TrimSpace(g.Must("account", "enrol", "me")), me.key.Create)
+	kit.Contains(t, got.header.Get("Set-Cookie"), "__Host-", "Path=/;", "Secure", "HttpOnly")
+}

@@ -81,7 +81,8 @@ func TestMarkupStaysText(t *testing.T) {
 	b, agent := browser.Start(t), g.Agent("lead", "coder")
 	b.Enrol(g, "lead")
 	long := strings.Repeat("long ", 20_000) + "END"
-	call := pause(t, agent, "shop_edit_note", `{"name":`+quoted+`,"text":{`+quoted+`:`+quoted+`,"turned":"a\u202eb\udb40\udc41","exact":9007199254740993,"long":"`+long+`"}}`)
+	call := pause(t, agent, "shop_edit_note", `{"name":`+quoted+`,"text":{`+quoted+`:`+quoted+`,"turned":"a\u202eb\udb40\udc41","exact":9007199254740993,"long":"`+long+`"}}`,
+		"Postern-Client", "client"+markup)
 	agent.Invoke(strings.ReplaceAll(markup, `"`, ""), `{}`).Want(404, "unknown_checkpoint")
 
 	stays := func(path string) {
@@ -95,7 +96,7 @@ func TestMarkupStaysText(t *testing.T) {
 		fmt.Sprint("/console/audit/", g.Audit("--command", call.command)[0]["index"]), call.path} {
 		stays(path)
 	}
-	kit.Contains(t, b.Text(), markup, "U+202E", "U+E0041", "2 invisible", "9007199254740993", long)
+	kit.Contains(t, b.Text(), "client"+markup, "not verified", "U+202E", "U+E0041", "2 invisible", "9007199254740993", long)
 	kit.Lacks(t, b.Text(), "\u202e")
 	b.Fill("[name=reason]", markup)
 	b.Submit("#reject button")

@@ -61,9 +61,9 @@ var reviewAddress = regexp.MustCompile(`http://\S+/console/approvals/\w+`)
 // A paused call is one that waits for a person.
 type paused struct{ command, page, path, id string }
 
-func pause(t *testing.T, agent *kit.Agent, tool, input string) paused {
+func pause(t *testing.T, agent *kit.Agent, tool, input string, headers ...string) paused {
 	t.Helper()
-	reply := agent.Call(tool, input).WantCode("approval_required")
+	reply := agent.Call(tool, input, headers...).WantCode("approval_required")
 	page := reviewAddress.FindString(reply.Text())
 	return paused{reply.Command(), page, page[strings.Index(page, "/console/"):], page[strings.LastIndex(page, "/")+1:]}
 }
