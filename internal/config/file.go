@@ -149,9 +149,13 @@ func (c *checker) attributeNames(attributes map[string]string, at Key) {
 	}
 }
 
-// plainName refuses a name that a pattern could not tell from others.
+// IsPlainName reports whether a pattern could tell a name from others.
+func IsPlainName(name string) bool {
+	return name != "" && strings.TrimSpace(name) == name && !strings.ContainsFunc(name, func(r rune) bool { return r == '*' || !strconv.IsPrint(r) })
+}
+
 func (c *checker) plainName(name string, at Key) {
-	if name == "" || strings.TrimSpace(name) != name || strings.ContainsFunc(name, func(r rune) bool { return r == '*' || !strconv.IsPrint(r) }) {
+	if !IsPlainName(name) {
 		c.fail(at, fmt.Sprintf("%q cannot be a name", name), "Leave out *, invisible characters and spaces at either end.")
 	}
 }

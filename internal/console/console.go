@@ -15,6 +15,7 @@ import (
 	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/gate"
 	"github.com/postern/postern/internal/home"
+	"github.com/postern/postern/internal/oauth"
 	"github.com/postern/postern/internal/passkey"
 	"github.com/postern/postern/internal/review"
 )
@@ -35,6 +36,7 @@ type console struct {
 	gate   *gate.Gate
 	desk   *review.Desk
 	people *passkey.Party
+	oauth  *oauth.Server
 	log    *slog.Logger
 
 	mux   *http.ServeMux
@@ -44,9 +46,9 @@ type console struct {
 }
 
 // Register adds the console to a node's routes.
-func Register(mux *http.ServeMux, h *home.Home, g *gate.Gate, desk *review.Desk, log *slog.Logger) {
+func Register(mux *http.ServeMux, h *home.Home, g *gate.Gate, desk *review.Desk, authorization *oauth.Server, log *slog.Logger) {
 	c := &console{
-		home: h, gate: g, desk: desk, people: desk.People, log: log, mux: http.NewServeMux(), pages: parsePages(),
+		home: h, gate: g, desk: desk, oauth: authorization, people: desk.People, log: log, mux: http.NewServeMux(), pages: parsePages(),
 		installation: hex.EncodeToString(h.Keys.Derive("console cookie name")[:4]),
 	}
 	c.routes()

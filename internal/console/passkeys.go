@@ -15,7 +15,7 @@ func (c *console) passkeysPage(v *visit) (view, error) {
 	}
 	keys, err := c.people.List(v.Context(), account)
 	return view{Template: "passkeys", Title: "Passkeys", Section: "Passkeys", Data: map[string]any{
-		"Account": account, "Own": account == v.who.ID, "Admin": v.who.Admin(), "Keys": keys,
+		"Account": account, "Own": account == v.who.ID, "Admin": v.who.Admin(), "Keys": keys, "Vouched": c.isVouched(v),
 		"Origin": c.people.Origin(), "Lifetime": passkey.CodeLifetime,
 	}}, err
 }

@@ -47,8 +47,10 @@ func (c *console) reviewPage(v *visit) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
+	acr, stepUp := r.StepUp()
 	return view{Template: "review", Title: "Review " + r.Checkpoint, Section: "Inbox", Data: map[string]any{
 		"Request": r, "Choice": choice{[]string{r.ID}, r.Act, r.Offer}, "Auditor": v.who.Auditor(), "MaxNote": review.MaxNote,
+		"StepUp": stepUp && c.isVouched(v), "ACR": acr,
 	}}, nil
 }
 

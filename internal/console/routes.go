@@ -1,5 +1,10 @@
 package console
 
+import (
+	"github.com/postern/postern/internal/oauth"
+	"github.com/postern/postern/internal/sso"
+)
+
 // routes is every page and act, each with who may reach it.
 func (c *console) routes() {
 	c.mux.HandleFunc("GET /console/assets/{version}/{name}", asset)
@@ -12,6 +17,16 @@ func (c *console) routes() {
 	c.act("/console/sign-out", member, c.signOut)
 	c.page("/console/passkeys", member, c.passkeysPage)
 	c.act("/console/passkeys", member, c.changePasskeys)
+
+	c.act("/console/sso", anyone, c.signInAtProvider)
+	c.handle("GET "+sso.Callback, anyone, c.callback)
+	c.act("/console/sso/enrol", member, c.enrolAtProvider)
+	c.act("/console/approvals/{id}/step-up", member, c.stepUp)
+	c.page(oauth.ConsentPage, member, c.consentPage)
+	c.act(oauth.ConsentPage, member, c.consent)
+	c.act("/console/consent/decline", member, c.decline)
+	c.page("/console/devices", member, c.devicesPage)
+	c.act("/console/devices/{name}/remove", member, c.removeDevice)
 
 	c.page("/console/{$}", member, c.inboxPage)
 	c.handle("GET /console/waiting", member, c.waiting)

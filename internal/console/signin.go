@@ -58,12 +58,13 @@ func (c *console) enrol(v *visit) (reply, error) {
 }
 
 func (c *console) signInPage(v *visit) (view, error) {
+	revision, _ := c.gate.Revision()
 	data := struct {
+		SSO      bool
 		Next     string
 		Accounts []string
-	}{Next: v.next()}
+	}{Next: v.next(), SSO: revision.SSO != nil}
 	if c.people.NoPasskey {
-		revision, _ := c.gate.Revision()
 		data.Accounts = slices.Sorted(maps.Keys(revision.Accounts))
 	}
 	return view{Template: "signin", Title: "Sign in", Data: data}, nil

@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/postern/postern/internal/audit"
@@ -26,6 +27,8 @@ type Challenge struct {
 	ACR        []string        `json:"acr,omitempty"` // as an identity provider vouched; a passkey has none
 	Deadline   time.Time       `json:"deadline"`
 	Proven     time.Time       `json:"proven"`
+
+	Authenticated time.Time `json:"-"` // when an identity provider last saw the person; the proof is as old as that
 }
 
 // meets reports whether c is as strong and as fresh as is wanted.
@@ -36,13 +39,13 @@ func (c *Challenge) meets(want policy.Authentication, now time.Time) bool {
 // Prove stores a challenge whose answer has been verified. It belongs in the
 // commit of the act that the answer was given for.
 func Prove(tx *store.Tx, c *Challenge) error {
-	c.Proven = tx.Now()
-	if !c.Proven.Before(c.Deadline) {
+	c.Proven = cmp.Or(c.Authenticated, tx.Now())
+	if !tx.Now().Before(c.Deadline) {
 		return Refusal("the passkey prompt was open for too long; start again")
 	}
 	stored, err := tx.Exec(`INSERT INTO challenges (id, account, purpose, scope, credential, state, deadline, proven)
 		VALUES ($1, $2, $3, $4, $5, 'proven', $6, $7) ON CONFLICT DO NOTHING`,
-		c.ID, c.Account, c.Purpose, c.Scope, c.Credential, c.Deadline.UnixMilli(), c.Proven.UnixMilli())
+		c.ID, c.Account, c.Purpose, c.Scope, c.Credential, c.Deadline.UnixMilli(), tx.Now().UnixMilli())
 	if err != nil {
 		return err
 	}

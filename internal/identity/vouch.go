@@ -34,11 +34,12 @@ func (v *Vouched) claims() (string, error) {
 	return string(claims), err
 }
 
-// Admit keeps the account of someone who has signed in at file's provider, and returns its name.
-func (dir *Directory) Admit(ctx context.Context, file *config.File, v Vouched) (name string, err error) {
+// Admit keeps the account of someone who has signed in at file's provider, and returns
+// its name and whether there is a refresh token with which to ask about it again.
+func (dir *Directory) Admit(ctx context.Context, file *config.File, v Vouched) (name string, renewable bool, err error) {
 	claims, err := v.claims()
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	err = dir.store.Write(ctx, func(tx *store.Tx) error {
 		err := tx.QueryRow(`SELECT name FROM accounts WHERE issuer = $1 AND subject = $2 AND issuer <> ''`, file.SSO.Issuer, v.Subject).Scan(&name)
@@ -49,12 +50,14 @@ func (dir *Directory) Admit(ctx context.Context, file *config.File, v Vouched) (
 			return err
 		}
 		now := tx.Now()
-		_, err = tx.Exec(`UPDATE accounts SET claims = $1, checked = $2, refresh = COALESCE($3, refresh), due = $4, epoch = $5 WHERE name = $6`,
-			claims, now.UnixMilli(), orNull(v.Refresh), now.Add(file.SSO.Revalidate).UnixMilli(), tx.Epoch(), name)
+		// A later due date may be the lease of an inquiry that is under way.
+		err = tx.QueryRow(`UPDATE accounts SET claims = $1, checked = $2, refresh = COALESCE($3, refresh), epoch = $4,
+			due = CASE WHEN due > $5 THEN due ELSE $5 END WHERE name = $6 RETURNING refresh IS NOT NULL`,
+			claims, now.UnixMilli(), orNull(v.Refresh), tx.Epoch(), now.Add(file.SSO.Revalidate).UnixMilli(), name).Scan(&renewable)
 		changeAccount(tx, "account.claims", name, provider, describeClaims(v))
 		return cmp.Or(err, checkEnabled(tx, name))
 	})
-	return name, err
+	return name, renewable, err
 }
 
 func orNull(value []byte) any {

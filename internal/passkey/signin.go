@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -31,6 +32,9 @@ var signInQuestion = question{purpose: "sign in"}
 type Person struct {
 	*policy.Account
 	SignIn string // the challenge that proved it; not a secret
+
+	ACR           string    // how the identity provider authenticated them, if it signed them in
+	Authenticated time.Time // and when
 }
 
 // Admin reports whether the person acts for all accounts. That does not make
@@ -74,7 +78,7 @@ func (p *Party) SignInUnproven(ctx context.Context, account string) (string, err
 // signIn starts a sign-in on proof, in one commit with first.
 func (p *Party) signIn(ctx context.Context, proof *Proof, first func(*store.Tx) error) (string, error) {
 	if account, err := p.Account(ctx, proof.Account); err != nil || account == nil {
-		return "", cmp.Or[error](err, evidence.Refusal("this account no longer exists"))
+		return "", cmp.Or[error](err, evidence.Refusal("this account no longer exists, is disabled, or must sign in with its identity provider again"))
 	}
 	cookie := rand.Text()
 	err := p.store.Write(ctx, func(tx *store.Tx) error {
@@ -90,8 +94,8 @@ func (p *Party) signIn(ctx context.Context, proof *Proof, first func(*store.Tx) 
 			return err
 		}
 		record(tx, &audit.Record{Action: "sign_in", Actor: evidence.Actor(proof.Account), Account: proof.Account, Challenge: proof.ID})
-		_, err := tx.Exec(`INSERT INTO sign_ins (hash, challenge, expires) VALUES ($1, $2, $3)`,
-			p.hashCookie(cookie), proof.ID, tx.Now().Add(SignInLifetime).UnixMilli())
+		_, err := tx.Exec(`INSERT INTO sign_ins (hash, challenge, expires, acr, authenticated) VALUES ($1, $2, $3, $4, $5)`,
+			p.hashCookie(cookie), proof.ID, tx.Now().Add(SignInLifetime).UnixMilli(), strings.Join(proof.ACR, " "), proof.Proven.UnixMilli())
 		return err
 	})
 	if err != nil {
@@ -108,9 +112,10 @@ func (r *Registry) hashCookie(cookie string) []byte {
 // Person returns who holds a cookie, or ErrSignedOut. Nothing is cached, so a
 // change of roles or a removed passkey counts from the next request.
 func (p *Party) Person(ctx context.Context, cookie string) (*Person, error) {
-	var name, challenge string
-	err := p.store.QueryRow(ctx, `SELECT c.account, c.id FROM sign_ins s JOIN challenges c ON c.id = s.challenge
-		WHERE s.hash = $1 AND s.expires > $2 AND c.state = 'proven'`, p.hashCookie(cookie), time.Now().UnixMilli()).Scan(&name, &challenge)
+	var name, challenge, acr string
+	var authenticated int64
+	err := p.store.QueryRow(ctx, `SELECT c.account, c.id, s.acr, s.authenticated FROM sign_ins s JOIN challenges c ON c.id = s.challenge
+		WHERE s.hash = $1 AND s.expires > $2 AND c.state = 'proven'`, p.hashCookie(cookie), time.Now().UnixMilli()).Scan(&name, &challenge, &acr, &authenticated)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, ErrSignedOut
 	} else if err != nil {
@@ -120,7 +125,7 @@ func (p *Party) Person(ctx context.Context, cookie string) (*Person, error) {
 	if err != nil || account == nil {
 		return nil, cmp.Or[error](err, ErrSignedOut)
 	}
-	return &Person{Account: account, SignIn: challenge}, nil
+	return &Person{Account: account, SignIn: challenge, ACR: acr, Authenticated: time.UnixMilli(authenticated)}, nil
 }
 
 // SignOut ends the person's sign-in.

@@ -61,7 +61,8 @@ func (d *Desk) finish(ctx context.Context, who *passkey.Person, c Consent, answe
 			if err != nil {
 				return err
 			}
-			if err := d.evidence.Cast(tx, a, proof.Challenge, c.Standing, revision.Account); err != nil {
+			act, _ := a.Next(who.Account, revision.Account) // Cast refuses where there is none
+			if err := d.evidence.Cast(tx, a, who.Strengthened(proof.Challenge, wanted(a, act).ACR), c.Standing, revision.Account); err != nil {
 				return err
 			}
 			if c.Clearing != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/postern/postern/internal/console"
 	"github.com/postern/postern/internal/gate"
 	"github.com/postern/postern/internal/home"
+	"github.com/postern/postern/internal/oauth"
 	"github.com/postern/postern/internal/review"
 	"github.com/postern/postern/internal/surface/mcp"
 	"github.com/postern/postern/internal/surface/rest"
@@ -35,9 +36,12 @@ type Options struct {
 type Server struct {
 	gate   *gate.Gate
 	desk   *review.Desk
+	oauth  *oauth.Server
 	http   *http.Server
 	url    string
 	failed chan error
+
+	stopRevalidating func()
 }
 
 // Start serves the active revision of an installation.
@@ -61,6 +65,7 @@ func Start(ctx context.Context, h *home.Home, o Options) (*Server, error) {
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(o.Log.Handler(), slog.LevelDebug),
 	}
+	s.stopRevalidating = s.oauth.Providers.Revalidate()
 	for _, listener := range at.listeners {
 		go func(listener net.Listener) { s.failed <- s.http.Serve(listener) }(listener)
 	}
@@ -73,7 +78,8 @@ func (s *Server) routes(h *home.Home, log *slog.Logger) http.Handler {
 	mux.HandleFunc("GET /readyz", s.ready)
 	mcp.Register(mux, s.gate)
 	rest.Register(mux, s.gate)
-	console.Register(mux, h, s.gate, s.desk, log)
+	s.oauth = oauth.Register(mux, h, s.gate, log)
+	console.Register(mux, h, s.gate, s.desk, s.oauth, log)
 	return s.guard(mux)
 }
 
@@ -104,5 +110,6 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		defer cancel()
 		_ = s.http.Shutdown(recording) // whoever is left is cut off next
 	}
+	s.stopRevalidating()
 	return errors.Join(s.http.Close(), s.gate.Close())
 }
