@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/postern/postern/internal/payload"
 	"github.com/postern/postern/internal/resource"
@@ -25,12 +24,13 @@ type Context struct {
 // Input is what is decided on, shown and sent.
 type Input struct {
 	Bytes     []byte // may be the slice given to Prepare
-	Value     any    // Bytes as a map[string]any from payload.Parse
+	Value     any    // Bytes as a map[string]any; a member that Prepare had no need to read is a *payload.Lazy
 	Digest    [32]byte
 	Resources []resource.Resource // never empty
 }
 
 type compiled struct {
+	ref       []byte // as JSON; every digest starts with it
 	schema    *schema.Schema
 	templates []*resource.Template
 	paths     []resource.Argument
@@ -46,7 +46,7 @@ func (c *Checkpoint) Compile() error {
 }
 
 func (c *Checkpoint) compile() (k *compiled, err error) {
-	k = &compiled{}
+	k = &compiled{ref: payload.AppendString(nil, c.Ref())}
 	if k.templates, err = c.templates(); err != nil {
 		return nil, err
 	}
@@ -100,20 +100,27 @@ func (c *Checkpoint) Prepare(raw []byte, ctx Context) (*Input, error) {
 	if raw = bytes.Trim(raw, " \t\r\n"); len(raw) == 0 || string(raw) == "null" {
 		raw = []byte("{}")
 	}
-	buffer := buffers.Get().(*[]byte)
-	defer release(buffer)
-	ref := payload.AppendString((*buffer)[:0], c.Ref())
-	value, digested, err := payload.ParseCanonical(ref, raw)
-	if *buffer = digested; err != nil {
+	k, in := c.compiled, &Input{Bytes: raw}
+	outline, err := payload.Read(k.ref, raw)
+	if err != nil {
 		return nil, err
 	}
-	object, ok := value.(map[string]any)
-	if !ok {
+	defer func() { outline.Release() }()
+	if raw[0] != '{' {
 		return nil, errors.New("the input must be a JSON object")
 	}
-	k, in := c.compiled, &Input{Bytes: raw, Value: value}
+	object := map[string]any{}
+	for _, member := range outline.Root().Entries() {
+		name := strings.Clone(member.Name())
+		if c.Kind == Resource || slices.ContainsFunc(k.guarded, func(path []string) bool { return path[0] == name }) {
+			object[name] = member.Tree()
+		} else {
+			object[name] = member.Lazy()
+		}
+	}
+	in.Value = object
 	for _, name := range k.guarded {
-		if err := schema.CheckCase(value, name); err != nil {
+		if err := schema.CheckCase(object, name); err != nil {
 			return nil, err
 		}
 	}
@@ -128,11 +135,18 @@ func (c *Checkpoint) Prepare(raw []byte, ctx Context) (*Input, error) {
 	}
 	cleaned := map[string]string{}
 	for _, a := range k.paths {
-		if err := cleanPaths(value, a, ctx.Base, cleaned); err != nil {
+		if err := cleanPaths(object, a, ctx.Base, cleaned); err != nil {
 			return nil, err
 		}
 	}
-	if err := k.schema.Validate(value); err != nil {
+	if len(cleaned) > 0 || len(k.filled) > 0 { // what is validated and digested is what is sent
+		in.Bytes = replacePaths(in.Bytes, k.paths, cleaned)
+		outline.Release()
+		if outline, err = payload.Read(k.ref, in.Bytes); err != nil {
+			return nil, err
+		}
+	}
+	if err := k.schema.Validate(outline.Root()); err != nil {
 		return nil, err
 	}
 	if uri, _ := object["uri"].(string); c.Kind == Resource {
@@ -141,16 +155,10 @@ func (c *Checkpoint) Prepare(raw []byte, ctx Context) (*Input, error) {
 		}
 	} else if len(k.templates) == 0 {
 		in.Resources = []resource.Resource{{ID: c.Service}}
-	} else if in.Resources, err = resource.Extract(k.templates, value, ctx.Resolve); err != nil {
+	} else if in.Resources, err = resource.Extract(k.templates, object, ctx.Resolve); err != nil {
 		return nil, err
 	}
-	if len(cleaned) > 0 {
-		in.Bytes = replacePaths(in.Bytes, k.paths, cleaned)
-	}
-	if len(cleaned) > 0 || len(k.filled) > 0 {
-		digested = payload.Canonical(digested[:len(ref)], value)
-	}
-	in.Digest = sha256.Sum256(digested)
+	in.Digest = sha256.Sum256(outline.Canonical)
 	return in, nil
 }
 
@@ -217,12 +225,4 @@ func replacePaths(raw []byte, paths []resource.Argument, cleaned map[string]stri
 		})
 	}
 	return raw
-}
-
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
-
-func release(buffer *[]byte) {
-	if cap(*buffer) <= 1<<20 {
-		buffers.Put(buffer)
-	}
 }

@@ -132,6 +132,11 @@ func FuzzPrepare(f *testing.F) {
 		if err != nil {
 			return
 		}
+		for name, member := range in.Value.(map[string]any) {
+			if lazy, ok := member.(*payload.Lazy); ok {
+				in.Value.(map[string]any)[name] = lazy.Tree()
+			}
+		}
 		if sent, err := payload.Parse(in.Bytes); err != nil || !reflect.DeepEqual(sent, in.Value) {
 			t.Fatalf("sent %s, decided on %v", in.Bytes, in.Value)
 		}

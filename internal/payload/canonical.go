@@ -112,18 +112,18 @@ type span struct {
 
 // take consumes one byte of punctuation.
 func (p *parser) take() {
-	if p.spell {
+	if p.outline {
 		p.out = append(p.out, p.text[p.at])
 	}
 	p.at++
 }
 
-// writeString writes s, which was just read from start on. Most strings are
+// writeString writes the string that was just read from start on. Most strings are
 // canonical as they came, and need no second scan.
-func (p *parser) writeString(start int, s string) {
-	if p.spell && p.respelt {
-		p.out = AppendString(p.out, s)
-	} else if p.spell {
+func (p *parser) writeString(start int) {
+	if p.outline && p.respelt {
+		p.out = AppendString(p.out, unquote(p.text[start:p.at]))
+	} else if p.outline {
 		p.out = append(p.out, p.text[start:p.at]...)
 	}
 }

@@ -35,15 +35,8 @@ func Check(raw []byte) error {
 // Parse checks raw and returns it as a tree of map[string]any, []any, string,
 // encoding/json.Number, bool and nil. The tree shares no memory with raw.
 func Parse(raw []byte) (any, error) {
-	p := parser{text: string(raw), build: true}
+	p := parser{text: string(raw), build: true, strict: true}
 	return p.document()
-}
-
-// ParseCanonical is Parse, and appends the Canonical form to dst in the same pass.
-func ParseCanonical(dst, raw []byte) (any, []byte, error) {
-	p := parser{text: string(raw), build: true, spell: true, out: dst}
-	v, err := p.document()
-	return v, p.out, err
 }
 
 // view reads b as a string without copying. The string must not outlive the call.
@@ -53,10 +46,12 @@ type parser struct {
 	text    string
 	at      int
 	build   bool
+	strict  bool     // refuse half of a surrogate pair, and an exponent beyond an int64
 	lenient bool     // decode half of a surrogate pair as U+FFFD
 	names   []string // of the open objects, when no map is built to hold them
 
-	spell   bool // write the canonical form to out
+	outline bool // note each value in nodes, and write the canonical form to out
+	nodes   []node
 	out     []byte
 	spans   []span // of the members of the open objects, in out
 	respelt bool   // the last string has an escape that may not be canonical
@@ -93,6 +88,13 @@ func (p *parser) peek() byte {
 func isSpace(c byte) bool { return c <= ' ' && (c == ' ' || c == '\n' || c == '\r' || c == '\t') }
 
 func (p *parser) value(depth int) (any, error) {
+	if p.outline {
+		return nil, p.note(depth)
+	}
+	return p.read(depth)
+}
+
+func (p *parser) read(depth int) (any, error) {
 	switch c := p.peek(); c {
 	case '{', '[':
 		if depth == MaxDepth {
@@ -106,11 +108,13 @@ func (p *parser) value(depth int) (any, error) {
 	case '"':
 		start := p.at
 		s, err := p.string(p.build)
-		if err != nil || !p.build {
+		if err != nil {
 			return nil, err
 		}
-		p.writeString(start, s)
-		return s, nil
+		if p.writeString(start); p.build {
+			return s, nil
+		}
+		return nil, nil
 	case 't':
 		return true, p.word("true")
 	case 'f':
@@ -125,7 +129,7 @@ func (p *parser) word(w string) error {
 	if !strings.HasPrefix(p.text[p.at:], w) {
 		return p.fail("unexpected character")
 	}
-	if p.at += len(w); p.spell {
+	if p.at += len(w); p.outline {
 		p.out = append(p.out, w...)
 	}
 	return nil
@@ -160,8 +164,8 @@ func (p *parser) object(depth int) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		written := len(p.out)
-		p.writeString(start, name)
+		written, nameEnd, member := len(p.out), p.at, len(p.nodes)
+		p.writeString(start)
 		if p.peek() != ':' {
 			return nil, p.fail("missing colon")
 		}
@@ -189,8 +193,9 @@ func (p *parser) object(depth int) (any, error) {
 			p.at = start
 			return nil, p.fail("duplicate member name")
 		}
-		if p.spell {
+		if p.outline {
 			p.spans = append(p.spans, span{name, written, len(p.out)})
+			p.nodes[member].name, p.nodes[member].nameEnd = int32(start), int32(nameEnd)
 		}
 		if more, err = p.more('}'); err != nil {
 			return nil, err
@@ -202,11 +207,12 @@ func (p *parser) object(depth int) (any, error) {
 }
 
 func (p *parser) array(depth int) (any, error) {
-	elements := []any{}
+	var elements []any
 	more := p.peek() != ']'
 	if !more {
 		p.take()
-	} else if p.build {
+	}
+	if p.build {
 		elements = make([]any, 0, 2)
 	}
 	for more {
@@ -242,17 +248,17 @@ func (p *parser) number() (any, error) {
 		if exponent == "" {
 			return nil, p.fail("malformed number")
 		}
-		if p.build && len(strings.TrimLeft(exponent, "0")) > maxExponentDigits {
+		if p.strict && len(strings.TrimLeft(exponent, "0")) > maxExponentDigits {
 			p.at = start
 			return nil, p.fail("number out of range")
 		}
 	}
+	n := json.Number(p.text[start:p.at])
+	if p.outline {
+		p.out = appendNumber(p.out, n)
+	}
 	if !p.build {
 		return nil, nil
-	}
-	n := json.Number(p.text[start:p.at])
-	if p.spell {
-		p.out = appendNumber(p.out, n)
 	}
 	return n, nil
 }

@@ -129,6 +129,11 @@ func FuzzParse(f *testing.F) {
 		if valid != (err == nil) || valid != (payload.Check(raw) == nil) && !strings.Contains(err.Error(), "surrogate") {
 			t.Fatalf("valid: %v, Parse: %v, Check: %v", valid, err, payload.Check(raw))
 		}
+		outline, err := payload.Read([]byte("x"), raw)
+		if valid != (err == nil) {
+			t.Fatalf("valid: %v, Read: %v", valid, err)
+		}
+		defer outline.Release()
 		if !valid {
 			return
 		}
@@ -138,8 +143,8 @@ func FuzzParse(f *testing.F) {
 		if err := decoder.Decode(&want); err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %#v, want %#v (%v)", got, want, err)
 		}
-		if _, spelt, _ := payload.ParseCanonical([]byte("x"), raw); string(spelt) != string(payload.Canonical([]byte("x"), got)) {
-			t.Fatalf("spelt as %s", spelt)
+		if string(outline.Canonical) != string(payload.Canonical([]byte("x"), got)) || !reflect.DeepEqual(walk(outline.Root()), want) {
+			t.Fatalf("spelt as %s, outlined as %v", outline.Canonical, walk(outline.Root()))
 		}
 		_, isObject := want.(map[string]any)
 		_, isArray := want.([]any)
@@ -150,4 +155,24 @@ func FuzzParse(f *testing.F) {
 			t.Fatalf("edited to %s", edited)
 		}
 	})
+}
+
+// walk builds a tree from an outline's entries.
+func walk(n payload.Node) any {
+	members, elements := map[string]any{}, []any{}
+	switch n.Raw()[0] {
+	case '{':
+		for _, member := range n.Entries() {
+			members[member.Name()] = walk(member)
+		}
+		return members
+	case '[':
+		for _, element := range n.Entries() {
+			elements = append(elements, walk(element))
+		}
+		return elements
+	case '"':
+		return n.Text()
+	}
+	return n.Tree()
 }

@@ -53,20 +53,16 @@ func (p *parser) string(decode bool) (string, error) {
 			if size == 0 {
 				return "", p.fail("invalid escape")
 			}
+			if utf16.IsSurrogate(r) && (p.strict || decode && !p.lenient) {
+				return "", p.fail("invalid UTF-8 (half of a surrogate pair)")
+			}
+			p.respelt = p.respelt || size > 2 || r == '/'
 			if decode {
-				if utf16.IsSurrogate(r) && !p.lenient {
-					return "", p.fail("invalid UTF-8 (half of a surrogate pair)")
-				}
 				if out.Len() == 0 {
 					out.Grow(stringEnd(s, start-1) - start)
 				}
 				out.WriteString(s[start:i])
-				if size == 2 && r != '/' {
-					out.WriteByte(byte(r))
-				} else {
-					out.WriteRune(r)
-					p.respelt = true
-				}
+				out.WriteRune(r)
 				start = i + size
 			}
 			i += size

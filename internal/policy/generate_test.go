@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/postern/postern/internal/catalog"
+	"github.com/postern/postern/internal/payload"
 	"github.com/postern/postern/internal/resource"
 )
 
@@ -54,7 +55,8 @@ var errReference = errors.New("cannot be evaluated")
 
 var conditions = map[string]func(f facts) (bool, error){
 	`input.n > 5`: func(f facts) (bool, error) {
-		n, ok := f.Input.Value.(map[string]any)["n"]
+		tree, _ := payload.Parse(f.Input.Bytes)
+		n, ok := tree.(map[string]any)["n"]
 		if !ok {
 			return false, errReference
 		}

@@ -2,7 +2,6 @@ package schema
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"math"
 	"math/big"
@@ -12,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/postern/postern/internal/payload"
 )
 
 // The library allocates for every value, and collects every error. A rule walks
@@ -23,6 +24,7 @@ type rule struct {
 	types      types
 	min, max   int64 // integers in this range are within the bounds
 	properties map[string]*rule
+	required   map[string]bool
 	others     *rule
 	items      *rule
 	all        []*rule
@@ -44,23 +46,26 @@ const (
 var typesByName = map[string]types{"null": null, "boolean": boolean, "integer": integer, "number": integer | fraction, "string": text, "array": array, "object": object}
 
 // typeOf gives both kinds of number for one such as 1.0, which is an integer.
-func typeOf(v any) types {
-	switch v := v.(type) {
-	case string:
+func typeOf(value payload.Node) types {
+	raw := value.Raw()
+	switch raw[0] {
+	case '"':
 		return text
-	case json.Number:
-		if strings.Contains(string(v), ".") || exponentAt(v) >= 0 {
+	case '{':
+		return object
+	case '[':
+		return array
+	case 't', 'f':
+		return boolean
+	case 'n':
+		return null
+	}
+	for i := range len(raw) {
+		if raw[i] == '.' || raw[i] > '9' {
 			return integer | fraction
 		}
-		return integer
-	case map[string]any:
-		return object
-	case []any:
-		return array
-	case bool:
-		return boolean
 	}
-	return null
+	return integer
 }
 
 // rules builds the rule for root, and makes the library count its steps.
@@ -72,7 +77,7 @@ func (v *validator) rules(root *jsonschema.Schema) *rule {
 		if s == nil || made[s] != nil {
 			return made[s]
 		}
-		r := &rule{schema: s, plain: isPlain(s), types: math.MaxUint8, properties: map[string]*rule{}}
+		r := &rule{schema: s, plain: isPlain(s), types: math.MaxUint8, properties: map[string]*rule{}, required: map[string]bool{}}
 		made[s] = r
 		dynamic = dynamic || s.DynamicRef != nil || s.RecursiveRef != nil
 		if s.Types != nil && !s.Types.IsEmpty() {
@@ -84,6 +89,9 @@ func (v *validator) rules(root *jsonschema.Schema) *rule {
 		r.min, r.max = max(bound(s.Minimum, -1, 0), bound(s.ExclusiveMinimum, -1, 1)), min(bound(s.Maximum, 1, 0), bound(s.ExclusiveMaximum, 1, 1))
 		for name, property := range s.Properties {
 			r.properties[name] = build(property)
+		}
+		for _, name := range s.Required {
+			r.required[name] = true
 		}
 		r.others, r.items = build(asSchema(s.AdditionalProperties)), build(cmp.Or(s.Items2020, asSchema(s.Items)))
 		for _, part := range present(append([]*jsonschema.Schema{s.Ref}, s.AllOf...)) {
@@ -142,16 +150,16 @@ func bound(limit *big.Rat, side, exclusive int64) int64 {
 // maxHops of $ref and allOf at one value end in the library, which finds cycles.
 const maxHops = 16
 
-func (v *validator) check(r *rule, value any, hops int) *problem {
+func (v *validator) check(r *rule, value payload.Node, hops int) *problem {
 	v.step()
 	kind := typeOf(value)
-	if !r.plain || hops > maxHops || r.types&kind != kind || !r.admits(value) {
-		return explain(r.schema.Validate(value))
+	if !r.plain || hops > maxHops || r.types&kind != kind || !r.admits(value, kind) {
+		return explain(r.schema.Validate(value.Tree()))
 	}
 	if r.either != nil {
 		branch := r.branch(kind)
 		if branch == nil {
-			return explain(r.schema.Validate(value))
+			return explain(r.schema.Validate(value.Tree()))
 		}
 		if p := v.check(branch, value, hops+1); p != nil {
 			return p
@@ -162,12 +170,12 @@ func (v *validator) check(r *rule, value any, hops int) *problem {
 			return p
 		}
 	}
-	switch value := value.(type) {
-	case map[string]any:
+	switch {
+	case kind == object:
 		return v.checkObject(r, value)
-	case []any:
-		for i := 0; r.items != nil && i < len(value); i++ {
-			if p := v.check(r.items, value[i], 0); p != nil {
+	case kind == array && r.items != nil:
+		for i, element := range value.Entries() {
+			if p := v.check(r.items, element, 0); p != nil {
 				return p.in(strconv.Itoa(i))
 			}
 		}
@@ -189,21 +197,25 @@ func (r *rule) branch(kind types) (only *rule) {
 }
 
 // admits reports whether value surely meets the keywords that look no deeper.
-func (r *rule) admits(value any) bool {
+func (r *rule) admits(value payload.Node, kind types) bool {
 	s := r.schema
 	within := func(n int, least, most *int) bool {
 		return (least == nil || n >= *least) && (most == nil || n <= *most)
 	}
-	switch typed := value.(type) {
-	case string:
+	switch kind {
+	case text:
+		if s.MinLength == nil && s.MaxLength == nil && s.Enum == nil && s.Pattern == nil {
+			return true
+		}
+		typed := value.Text()
 		return (s.MinLength == nil && s.MaxLength == nil || within(utf8.RuneCountInString(typed), s.MinLength, s.MaxLength)) &&
-			(s.Enum == nil || slices.Contains(s.Enum.Values, value)) && (s.Pattern == nil || s.Pattern.MatchString(typed))
-	case json.Number:
+			(s.Enum == nil || slices.Contains(s.Enum.Values, any(typed))) && (s.Pattern == nil || s.Pattern.MatchString(typed))
+	case integer, integer | fraction:
 		if r.min == -math.MaxInt64 && r.max == math.MaxInt64 {
 			return s.Enum == nil
 		}
 		// Judge a fraction by the integers on either side of it.
-		whole, _, fractional := strings.Cut(string(typed), ".")
+		whole, _, fractional := strings.Cut(value.Raw(), ".")
 		n, err := strconv.ParseInt(whole, 10, 62)
 		low, high := n, n
 		if fractional && whole[0] == '-' {
@@ -211,23 +223,31 @@ func (r *rule) admits(value any) bool {
 		} else if fractional {
 			high++
 		}
-		return s.Enum == nil && err == nil && exponentAt(typed) < 0 && low >= r.min && high <= r.max
-	case []any:
-		return s.Enum == nil && within(len(typed), s.MinItems, s.MaxItems)
+		return s.Enum == nil && err == nil && exponentAt(value.Raw()) < 0 && low >= r.min && high <= r.max
+	case array:
+		return s.Enum == nil && within(value.Len(), s.MinItems, s.MaxItems)
 	}
 	return s.Enum == nil
 }
 
-func (v *validator) checkObject(r *rule, value map[string]any) *problem {
-	for _, name := range r.schema.Required {
-		if _, ok := value[name]; !ok {
-			return lacks(slices.DeleteFunc(slices.Clone(r.schema.Required), func(name string) bool {
-				_, ok := value[name]
-				return ok
-			}))
+func (v *validator) checkObject(r *rule, value payload.Node) *problem {
+	if len(r.required) > 0 {
+		found := 0
+		for _, member := range value.Entries() {
+			if r.required[member.Name()] {
+				found++
+			}
+		}
+		if found < len(r.required) {
+			missing := slices.Clone(r.schema.Required)
+			for _, member := range value.Entries() {
+				missing = slices.DeleteFunc(missing, func(name string) bool { return name == member.Name() })
+			}
+			return lacks(missing)
 		}
 	}
-	for name, member := range value {
+	for _, member := range value.Entries() {
+		name := member.Name()
 		sub := cmp.Or(r.properties[name], r.others)
 		if sub == nil && r.schema.AdditionalProperties == false {
 			return &problem{text: "has a member that is none of " + list(slices.Sorted(maps.Keys(r.properties)))}

@@ -34,13 +34,15 @@ type Schema struct {
 // Compile reads a schema in 2020-12, or in the earlier draft that its $schema names.
 // It never loads another document.
 func Compile(raw []byte) (*Schema, error) {
-	document, err := payload.Parse(raw)
+	outline, err := payload.Read(nil, raw)
 	if err != nil {
 		return nil, err
 	}
-	if Shape(nil).check(document) != nil {
+	defer outline.Release()
+	if Shape(nil).check(outline.Root()) != nil {
 		return nil, errors.New("it " + hugeNumber)
 	}
+	document := outline.Root().Tree()
 	v, err := newValidator(document)
 	if err != nil {
 		return nil, errors.New(strings.Join(strings.Fields(strings.ReplaceAll(err.Error(), location, "")), " "))
@@ -53,9 +55,9 @@ func Compile(raw []byte) (*Schema, error) {
 // Shape tells what the schema declares.
 func (s *Schema) Shape() Shape { return s.shape }
 
-// Validate checks a tree from payload.Parse. Beyond what the schema says, it refuses
+// Validate checks a value. Beyond what the schema says, it refuses
 // a member that differs from a declared one only by case, and numbers of absurd size.
-func (s *Schema) Validate(value any) (err error) {
+func (s *Schema) Validate(value payload.Node) (err error) {
 	if p := s.shape.check(value); p != nil {
 		return p.error(s.shape)
 	}

@@ -29,7 +29,7 @@ func validate(t interface{ Fatal(...any) }, text, input string) error {
 	if err != nil {
 		t.Fatal(text, err)
 	}
-	return s.Validate(parse(t, input))
+	return s.Validate(outline(t, input))
 }
 
 func TestValidate(t *testing.T) {
@@ -148,9 +148,17 @@ func TestVerdictsAreTheLibrarys(t *testing.T) {
 		}
 		for range 30 {
 			input := drawValue(t, 2)
-			if got, want := s.Validate(parse(t, input)), reference.Validate(parse(t, input)); (got == nil) != (want == nil) {
+			if got, want := s.Validate(outline(t, input)), reference.Validate(parse(t, input)); (got == nil) != (want == nil) {
 				t.Fatalf("%s on %s: got %v, want %v", text, input, got, want)
 			}
 		}
 	})
+}
+
+func outline(t interface{ Fatal(...any) }, input string) payload.Node {
+	o, err := payload.Read(nil, []byte(input))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return o.Root()
 }

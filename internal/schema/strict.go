@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"encoding/json"
 	"fmt"
 	"strconv"
 	"unicode"
@@ -37,7 +36,7 @@ func appendFolded(dst []byte, name string) []byte {
 	return dst
 }
 
-func exponentAt(n json.Number) int {
+func exponentAt(n string) int {
 	for i := range len(n) {
 		if n[i] > '9' {
 			return i
@@ -52,30 +51,32 @@ func caseVariant(declared string) *problem {
 
 // check refuses, at every depth, what a schema would allow but a service might
 // read differently, or the library could not afford.
-func (s Shape) check(value any) *problem {
-	switch value := value.(type) {
-	case json.Number:
-		if len(value) > maxDigits {
+func (s Shape) check(value payload.Node) *problem {
+	switch typeOf(value) {
+	case integer, integer | fraction:
+		number := value.Raw()
+		if len(number) > maxDigits {
 			return &problem{text: hugeNumber}
 		}
-		if i := exponentAt(value); i >= 0 {
-			if exponent, err := strconv.Atoi(string(value[i+1:])); err != nil || exponent > maxDigits || exponent < -maxDigits {
+		if i := exponentAt(number); i >= 0 {
+			if exponent, err := strconv.Atoi(number[i+1:]); err != nil || exponent > maxDigits || exponent < -maxDigits {
 				return &problem{text: hugeNumber}
 			}
 		}
-	case []any:
+	case array:
 		elements := s.Element()
-		for i, element := range value {
+		for i, element := range value.Entries() {
 			if p := elements.check(element); p != nil {
 				return p.in(strconv.Itoa(i))
 			}
 		}
-	case map[string]any:
+	case object:
 		var seen map[string]bool // needed only if two declared names may differ by case
 		if len(s) > 1 || len(s) == 1 && s[0].twins {
 			seen = map[string]bool{}
 		}
-		for name, member := range value {
+		for _, member := range value.Entries() {
+			name := member.Name()
 			shape, declared := s.lookUp(name)
 			if !declared || seen != nil {
 				if p := s.checkName(name, declared, seen); p != nil {

@@ -9,11 +9,13 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/interpreter"
+
+	"github.com/postern/postern/internal/payload"
 )
 
 // Facts is all that a condition can see.
 type Facts struct {
-	Input      any // a tree from payload.Parse
+	Input      any // a tree from payload.Parse, of which any part may be a *payload.Lazy
 	Resource   string
 	Subtree    bool // Resource stands for all below it too
 	Checkpoint string
@@ -80,6 +82,8 @@ type adapter struct{}
 
 func (a adapter) NativeToValue(value any) ref.Val {
 	switch v := value.(type) {
+	case *payload.Lazy:
+		return a.NativeToValue(v.Tree())
 	case json.Number:
 		n, err := parseNumber(string(v))
 		if err != nil {
