@@ -143,15 +143,15 @@ func (b *Binding) multipart(content []byte) (body []byte, mediaType string, err 
 
 func fileContent(file []byte) ([]byte, error) {
 	text, isText := payload.String(payload.Get(file, "text"))
-	data, isData := payload.String(payload.Get(file, "data"))
+	data, isData := payload.String(payload.Get(file, "blob"))
 	if isText == isData {
-		return nil, errors.New("is a file, which needs either text or data")
+		return nil, errors.New("is a file, which needs either text or blob")
 	} else if isText {
 		return []byte(text), nil
 	}
 	decoded, err := base64.StdEncoding.DecodeString(data)
 	if err != nil {
-		return nil, errors.New("has data that is not base64")
+		return nil, errors.New("has a blob that is not base64")
 	}
 	return decoded, nil
 }

@@ -125,7 +125,9 @@ func (r *reader) addBody(d *draft, route *route, parameters []value) {
 		}
 	}
 	if !plain || b.Style == operation.AsFile || len(fields) == 0 ||
-		slices.ContainsFunc(fields, func(f argument) bool { return d.has(f.name) || f.name == "" || len(f.name) > 64 || notInArgument.MatchString(f.name) }) {
+		slices.ContainsFunc(fields, func(f argument) bool {
+			return d.has(f.name) || f.name == "" || len(f.name) > 64 || notInArgument.MatchString(f.name)
+		}) {
 		b.Argument = d.free("request", "body")
 		d.arguments = append(d.arguments, argument{b.Argument, schema, body.get("description").text(), b.Required})
 		return
@@ -200,7 +202,9 @@ func (r *reader) fields(schema value) (fields []argument, required []string, pla
 	return fields, required, plain && !slices.ContainsFunc(required, func(name string) bool { return !seen[name] })
 }
 
-func (r *reader) readOnly(property value) bool { return r.keyword(property, "readOnly").text() == "true" }
+func (r *reader) readOnly(property value) bool {
+	return r.keyword(property, "readOnly").text() == "true"
+}
 
 // addField notes how the field of a form is written, if not in the usual way.
 func (r *reader) addField(d *draft, f argument, encoding value) {

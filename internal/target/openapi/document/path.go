@@ -26,7 +26,9 @@ func rewrite(segment string, fixed, parameter func(string) string) string {
 	return out.String()
 }
 
-func segments(path string) []string { return strings.FieldsFunc(path, func(r rune) bool { return r == '/' }) }
+func segments(path string) []string {
+	return strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
+}
 
 func shape(path string) (all []string) {
 	for _, segment := range segments(path) {

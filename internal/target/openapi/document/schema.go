@@ -15,7 +15,7 @@ import (
 const maxSchema = 24 << 10
 
 const (
-	fileMembers = `"text":{"type":"string","description":"The content, if it is text."},"data":{"type":"string","description":"The content in base64, if it is not text."}`
+	fileMembers = `"text":{"type":"string","description":"The content, if it is text."},"blob":{"type":"string","description":"The content in base64, if it is not text."}`
 	wholeFile   = `{"type":"object","properties":{` + fileMembers + `},"additionalProperties":false}`
 	partFile    = `{"type":"object","properties":{"filename":{"type":"string"},"mimeType":{"type":"string"},` + fileMembers + `},"additionalProperties":false}`
 )
