@@ -46,6 +46,9 @@ func Discover(ctx context.Context, h *home.Home, file *config.File, names []stri
 			} else {
 				o.Say("  [%d/%d] %s: %s", len(found), len(names), name, Count(len(offer.Checkpoints), "checkpoint"))
 			}
+			for _, note := range offer.Notes {
+				o.Say("        %s", note)
+			}
 			for _, skipped := range offer.Skipped {
 				o.Say("        %s is left out: %s", skipped.Name, skipped.Reason)
 			}

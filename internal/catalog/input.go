@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/postern/postern/internal/operation"
 	"github.com/postern/postern/internal/payload"
 	"github.com/postern/postern/internal/resource"
 	"github.com/postern/postern/internal/schema"
@@ -32,6 +33,7 @@ type Input struct {
 type compiled struct {
 	ref       []byte // as JSON; every digest starts with it
 	schema    *schema.Schema
+	request   *operation.Binding
 	templates []*resource.Template
 	paths     []resource.Argument
 	filled    []string
@@ -48,6 +50,9 @@ func (c *Checkpoint) Compile() error {
 func (c *Checkpoint) compile() (k *compiled, err error) {
 	k = &compiled{ref: payload.AppendString(nil, c.Ref())}
 	if k.templates, err = c.templates(); err != nil {
+		return nil, err
+	}
+	if k.request, err = operation.Parse(c.Binding); err != nil {
 		return nil, err
 	}
 	if err := c.checkExposure(); err != nil {
@@ -88,6 +93,14 @@ func (c *Checkpoint) Shape() (schema.Shape, error) {
 		return nil, err
 	}
 	return c.compiled.schema.Shape(), nil
+}
+
+// Request tells how a call becomes an HTTP request. It is nil unless c comes from an OpenAPI document.
+func (c *Checkpoint) Request() *operation.Binding {
+	if c.Compile() != nil {
+		return nil
+	}
+	return c.compiled.request
 }
 
 // Prepare parses raw strictly, fills arguments, cleans paths, validates the result
@@ -136,6 +149,11 @@ func (c *Checkpoint) Prepare(raw []byte, ctx Context) (*Input, error) {
 	cleaned := map[string]string{}
 	for _, a := range k.paths {
 		if err := cleanPaths(object, a, ctx.Base, cleaned); err != nil {
+			return nil, err
+		}
+	}
+	if k.request != nil {
+		if err := k.request.Check(in.Bytes); err != nil {
 			return nil, err
 		}
 	}

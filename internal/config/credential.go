@@ -56,7 +56,11 @@ func eachValue(root *yaml.Node, visit func(name string, value *yaml.Node)) {
 			}
 		default:
 			for key, value := range members(n) {
-				walk(key.Value, value)
+				if name == "credentials" { // whatever their keys are called
+					walk(name, value)
+				} else {
+					walk(key.Value, value)
+				}
 			}
 		}
 	}

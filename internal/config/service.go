@@ -20,7 +20,8 @@ import (
 
 // Service is something that does work.
 type Service struct {
-	MCP *MCP `yaml:"mcp"`
+	MCP     *MCP     `yaml:"mcp"`
+	OpenAPI *OpenAPI `yaml:"openapi"`
 
 	Base        string                      `yaml:"base"` // of relative paths in input
 	Timeout     time.Duration               `yaml:"timeout"`
@@ -39,7 +40,7 @@ type Service struct {
 }
 
 // targetKeys are the keys that say how a service is reached. It has exactly one.
-var targetKeys = []string{"mcp"}
+var targetKeys = []string{"mcp", "openapi"}
 
 // MCP is an MCP server: a child to start, or an address. Values may hold ${NAME}.
 type MCP struct {
@@ -110,6 +111,9 @@ func (s *Service) check(c *checker, at Key) {
 		c.targetURL(s.MCP.URL, s.AllowHTTP, at.At("mcp", "url"))
 	}
 	s.checkFlow(c, at)
+	if s.OpenAPI != nil {
+		c.openAPI(s, at.At("openapi"))
+	}
 	s.checkMCP(c, at)
 	s.patterns = s.findPatterns()
 	for name, settings := range s.Checkpoints {

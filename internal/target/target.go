@@ -70,6 +70,8 @@ type Offer struct {
 	Checkpoints []catalog.Published
 	Instance    string // what answered, for the audit log
 	Skipped     []Skipped
+	Notes       []string // for the operator who pins
+	AsPinned    bool     // the target works from the pins alone, so it lists nothing and cannot drift
 	Listing     *Listing // nil unless the service can have resources
 }
 

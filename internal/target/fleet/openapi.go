@@ -21,8 +21,8 @@ func (s *secrets) expandOpenAPI(o *config.OpenAPI) (*config.OpenAPI, []string, e
 	return out, credentials, err
 }
 
-// openAPI makes the target of an HTTP API. Only one that is made for pinning is told where the document is.
-func (f *Fleet) openAPI(p *plan, pinning bool) (_ target.Target, err error) {
+// openAPITarget makes the target of an HTTP API. Only one that is made for pinning is told where the document is.
+func (f *Fleet) openAPITarget(p *plan, pinning bool) (_ target.Target, err error) {
 	o := p.openAPI
 	options := openapi.Options{Headers: o.Headers, Credentials: o.Credentials, Slashes: o.Slashes, Access: p.access, Limit: p.limit}
 	if options.URL, err = serviceURL(o.URL, p.allowHTTP); err != nil {

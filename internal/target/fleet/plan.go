@@ -27,6 +27,7 @@ const minStart = 30 * time.Second
 // plan is one service's part of a revision, with its references expanded.
 type plan struct {
 	mcp              config.MCP
+	openAPI          *config.OpenAPI
 	credentials      []string
 	mayAsk, prefixes []string
 	access           target.Access // for origin.Client.With
@@ -45,7 +46,9 @@ type pin struct{ name, fingerprint string }
 func (f *Fleet) plan(name string, s *config.Service, limits config.Limits) *plan {
 	p := &plan{allowHTTP: s.AllowHTTP, limit: limits.Result, timeout: s.Timeout, driftCheck: limits.DriftCheck, slots: make(chan struct{}, s.Concurrency), pins: map[string]pin{}}
 	p.mayAsk, p.prefixes = s.MayAsk, s.URIPrefixes
-	if s.MCP == nil {
+	if s.OpenAPI != nil {
+		p.openAPI, p.credentials, p.err = f.secrets.expandOpenAPI(s.OpenAPI)
+	} else if s.MCP == nil {
 		p.err = fmt.Errorf("the service %s does not say how it is reached", name)
 	} else {
 		p.mcp, p.credentials, p.err = f.secrets.expand(s.MCP)
@@ -54,7 +57,7 @@ func (f *Fleet) plan(name string, s *config.Service, limits config.Limits) *plan
 }
 
 func (p *plan) sameInstance(q *plan) bool {
-	return reflect.DeepEqual(p.mcp, q.mcp) && slices.Equal(p.mayAsk, q.mayAsk) && slices.Equal(p.prefixes, q.prefixes) &&
+	return reflect.DeepEqual(p.mcp, q.mcp) && reflect.DeepEqual(p.openAPI, q.openAPI) && slices.Equal(p.mayAsk, q.mayAsk) && slices.Equal(p.prefixes, q.prefixes) &&
 		p.allowHTTP == q.allowHTTP && p.limit == q.limit && fmt.Sprint(p.err) == fmt.Sprint(q.err)
 }
 
@@ -83,6 +86,9 @@ func (p *plan) discover(ctx context.Context, t target.Target) (target.Offer, err
 
 // open makes the target of a plan, without connecting. Every kind of service has a case here.
 func (f *Fleet) open(name string, p *plan, changed func()) (target.Target, error) {
+	if p.openAPI != nil {
+		return f.openAPITarget(p, changed == nil)
+	}
 	options := mcp.Options{Headers: p.mcp.Headers, Access: p.access, Limit: p.limit, Log: f.options.Log.With("service", name), Clean: f.secrets.text, Changed: changed}
 	options.MayAsk, options.URIPrefixes = p.mayAsk, p.prefixes
 	options.Discreet = func() bool {

@@ -178,6 +178,11 @@ func (s *service) serve(ctx context.Context) (up bool, covers uint64, err error)
 		for _, published := range offer.Checkpoints {
 			v.live[published.Name] = published.Fingerprint()
 		}
+		for _, pin := range p.pins {
+			if offer.AsPinned {
+				v.live[pin.name] = pin.fingerprint
+			}
+		}
 		announce := s.takeListing(v, offer.Listing, p.pins)
 		s.report(p.pins, v.live)
 		s.publish(v)
