@@ -10,21 +10,28 @@ import (
 // carries authority.
 type Caller struct {
 	Token       string
-	Remote      string // the peer's address, as in http.Request.RemoteAddr
-	Surface     string // "mcp" or "http"
-	Declared    string // the name that the client gives itself, unverified
-	Traceparent string // W3C trace context; a malformed one starts a new trace
-	Host, Path  string // of the HTTP request, for tokens that are good at one address only
-	Proof       *Proof // nil unless the token came with one
+	Remote      string  // the peer's address, as in http.Request.RemoteAddr
+	Surface     string  // "mcp" or "http"
+	Declared    string  // the name that the client gives itself, unverified
+	Traceparent string  // W3C trace context; a malformed one starts a new trace
+	Host, Path  string  // of the HTTP request, for tokens that are good at one address only
+	Proof       *Proof  // nil unless the token came with one
+	Client      *Client // nil if the caller takes no questions or log messages from services
 }
 
 // Call asks for one checkpoint to be run.
 type Call struct {
 	Caller
 	Tool       string // an MCP tool name, or else
+	Prompt     string // a prompt's name, or else
+	URI        string // a resource, which takes no Input, or else
 	Checkpoint string // an exact version, such as shop/refund@1
 	Input      []byte // as the caller sent it, unchecked; nil stands for {}
 	Key        string // the request key, if any
+
+	// Completion asks to complete an argument of Prompt, or of the template in URI.
+	// Input then holds the members argument and context of that MCP request.
+	Completion bool
 
 	// Progress receives the params of each progress notice, without its
 	// token, and is never called after Invoke has returned. It may be nil.

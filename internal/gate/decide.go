@@ -28,6 +28,11 @@ func (g *Gate) resolve(ctx context.Context, r *request) error {
 	revision := r.state.revision
 	if r.Tool != "" {
 		r.checkpoint = revision.Catalog.ByTool(r.Tool)
+	} else if r.Prompt != "" || r.URI != "" {
+		var err error
+		if r.checkpoint, err = g.route(ctx, r); err != nil {
+			return err
+		}
 	} else {
 		r.checkpoint = revision.Catalog.ByRef(r.Checkpoint)
 	}
@@ -67,7 +72,11 @@ func (g *Gate) prepare(ctx context.Context, r *request) error {
 	if err != nil {
 		return err
 	}
-	input, err := Prepare(r.state.revision, &r.caller, r.checkpoint, resolved)
+	prepare := r.checkpoint.Prepare
+	if r.Completion {
+		prepare = r.checkpoint.PrepareCompletion
+	}
+	input, err := prepare(resolved, setting(r.state.revision, &r.caller, r.checkpoint))
 	if err != nil {
 		return refuse(InvalidInput, "%v.", err)
 	}
@@ -83,12 +92,16 @@ func (g *Gate) prepare(ctx context.Context, r *request) error {
 
 // Prepare turns a caller's input into what is decided on and sent.
 func Prepare(revision *config.Revision, caller *policy.Caller, checkpoint *catalog.Checkpoint, input []byte) (*catalog.Input, error) {
+	return checkpoint.Prepare(input, setting(revision, caller, checkpoint))
+}
+
+func setting(revision *config.Revision, caller *policy.Caller, checkpoint *catalog.Checkpoint) catalog.Context {
 	service := revision.Services[checkpoint.Service]
 	with := catalog.Context{Fill: caller.Attribute, Base: service.Base}
 	if service.MCP != nil && service.MCP.Command != "" {
 		with.Resolve = symlink.Resolve
 	}
-	return checkpoint.Prepare(input, with)
+	return with
 }
 
 // decide asks the policy.

@@ -23,7 +23,7 @@ func (g *Gate) disclose(ctx context.Context, r *request, ended ending) Reply {
 		reply.Code, reply.Message = ResultWithheld, withheld(reply, err)
 		return reply
 	}
-	reply.Plain, reply.Fault = r.ran.Kind == catalog.Operation, ended.result.Fault
+	reply.Plain, reply.Fault = r.ran.Kind != catalog.Tool, ended.result.Fault
 	reply.Untrusted = slices.Contains(r.decision.Flow.Gives, catalog.Untrusted)
 	return reply
 }

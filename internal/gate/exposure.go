@@ -84,6 +84,9 @@ func (g *Gate) filter(ctx context.Context, r *request, ended ending) ([]byte, er
 		return nil, errors.New("its output setting cannot be used")
 	}
 	body, kind := ended.result.Body, kindOf(r.ran, ended.result)
+	if ended.prose {
+		kind = disclosure.Prose
+	}
 	owner := alias.Owner{Account: r.agent.Account, Service: r.checkpoint.Service}
 	var held []disclosure.Held
 	for _, view := range views {

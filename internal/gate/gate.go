@@ -13,6 +13,9 @@ import (
 // Invoke runs a call, or says why not. Cancelling ctx cancels a read; a write
 // that has been sent is seen through.
 func (g *Gate) Invoke(ctx context.Context, call Call) (Reply, error) {
+	if call.Completion {
+		return g.run(ctx, g.newRequest(call, "complete"))
+	}
 	return g.run(ctx, g.newRequest(call, "invoke"))
 }
 
@@ -30,7 +33,7 @@ func (g *Gate) Resume(ctx context.Context, which Lookup, progress func(params []
 
 func (g *Gate) run(ctx context.Context, r *request) (Reply, error) {
 	defer r.release()
-	if err := g.govern(ctx, r, g.limit, g.resolve, g.prepare, g.vetInput, g.decide, g.reserve, g.admit); err != nil {
+	if err := g.govern(ctx, r, g.limit, g.resolve, g.prepare, g.vetURI, g.vetInput, g.decide, unattended, g.reserve, g.admit); err != nil {
 		return Reply{}, err
 	}
 	if r.admitted == nil {

@@ -2,11 +2,12 @@ package gate
 
 import (
 	"context"
+	"crypto/sha256"
 	"reflect"
 	"time"
 )
 
-// List returns the checkpoints that the caller could be allowed to call, in
+// List returns the tools that the caller could be allowed to call, in
 // their pinned words.
 func (g *Gate) List(ctx context.Context, caller Caller) ([]Listed, error) {
 	r := g.newRequest(Call{Caller: caller}, "list")
@@ -17,31 +18,41 @@ func (g *Gate) List(ctx context.Context, caller Caller) ([]Listed, error) {
 	revision := r.state.revision
 	var listed []Listed
 	for _, checkpoint := range revision.Catalog.All() {
-		if revision.Services[checkpoint.Service] != nil && revision.Policy.Lists(&r.caller, checkpoint) {
+		if !checkpoint.Kind.IsProse() && revision.Services[checkpoint.Service] != nil && revision.Policy.Lists(&r.caller, checkpoint) {
 			listed = append(listed, Listed{checkpoint.Ref(), string(checkpoint.Effect), string(checkpoint.Risk), listing(r, checkpoint)})
 		}
 	}
 	return listed, nil
 }
 
-// Watch calls changed once it is watching, and then whenever the caller's list
-// may have changed. It returns when ctx ends, the token stops being valid or
+// Watch calls changed once it is watching, and then with each of the caller's
+// lists that may have changed: Tools, Prompts or Resources.
+// It returns when ctx ends, the token stops being valid or
 // the gate drains.
-func (g *Gate) Watch(ctx context.Context, caller Caller, changed func()) error {
+func (g *Gate) Watch(ctx context.Context, caller Caller, changed func(list string)) error {
+	seen := map[string][sha256.Size]byte{}
 	var last *request
 	for {
 		r := g.newRequest(Call{Caller: caller}, "connect")
 		r.again = last != nil
+		relisted := g.fleet.Relisted()
 		if err := g.govern(ctx, r, g.current); err != nil {
 			return err
 		}
+		prose := g.changedProse(r, seen)
 		if last == nil || r.state.Revision != last.state.Revision || !reflect.DeepEqual(r.agent.Scope, last.agent.Scope) ||
 			!reflect.DeepEqual(r.agent.account, last.agent.account) {
-			changed()
+			changed(Tools)
+		}
+		for _, list := range prose {
+			if last != nil {
+				changed(list)
+			}
 		}
 		last = r
 		select {
 		case <-r.state.superseded:
+		case <-relisted:
 		case <-time.After(time.Until(r.agent.Until)):
 		case <-g.draining:
 			return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/postern/postern/internal/flow"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/store"
+	"github.com/postern/postern/internal/target"
 	"github.com/postern/postern/internal/target/fleet"
 )
 
@@ -28,8 +29,9 @@ type request struct {
 	mustPay bool           // it was taken for a command that had been counted, and is not
 	held    []func()       // places in queues, to give back
 
-	labels     []string // that it is decided on
-	relabelled bool     // they come from its own commit
+	labels     []string      // that it is decided on
+	relabelled bool          // they come from its own commit
+	watch      *target.Watch // set for a subscription
 	attempt
 }
 
@@ -145,7 +147,7 @@ func (g *Gate) describe(r *request) audit.Record {
 	if r.checkpoint != nil {
 		entry.Service, entry.Checkpoint = r.checkpoint.Service, r.checkpoint.Ref()
 		entry.InputClass, entry.ResultClass = string(r.decision.Flow.Input.Max(catalog.Public)), string(r.decision.Flow.Result.Max(r.checkpoint.Class))
-	} else if asked := r.Tool + r.Checkpoint; asked != "" {
+	} else if asked := r.Tool + r.Prompt + r.Checkpoint; asked != "" {
 		entry.Detail = map[string]string{"asked": g.fleet.Scrubber().Text(asked)}
 	}
 	if r.input != nil {

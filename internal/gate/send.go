@@ -21,6 +21,7 @@ type ending struct {
 	code   Code // why there is no result
 	result target.Result
 	stored bool // result comes from the store, filtered as it was first given
+	prose  bool // result is a service's request to its caller
 }
 
 // send calls the target. It tries once more only where that cannot repeat a
@@ -33,6 +34,7 @@ func (g *Gate) send(ctx context.Context, r *request, call *admitted) ending {
 	outgoing := &target.Request{
 		Checkpoint: r.checkpoint, Input: r.input.Bytes, Command: r.command.ID, Account: r.agent.Account,
 		Traceparent: r.trace.parent(r.command.Trace), Progress: g.progress(r),
+		Client: g.client(ctx, r), Completion: r.Completion, Watch: r.watch,
 	}
 	result, err := call.instance.Call(ctx, outgoing)
 	if err != nil && ctx.Err() == nil && isPassing(err) && (!writes || errors.Is(err, target.ErrNotSent)) {

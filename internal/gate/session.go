@@ -12,7 +12,7 @@ import (
 // the agent, so nearly always this takes no SQL. Listing tools and asking for a
 // status are not work, and keep no session alive.
 func (g *Gate) attend(tx *store.Tx, r *request) (err error) {
-	if r.agent == nil || r.action != "invoke" && r.action != "resume" {
+	if r.agent == nil || r.action != "invoke" && r.action != "resume" && !r.Completion && r.watch == nil {
 		return nil
 	}
 	limits := &r.state.revision.Limits

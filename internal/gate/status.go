@@ -132,7 +132,7 @@ func (g *Gate) read(ctx context.Context, r *request, c *command.Command) (Reply,
 		return Reply{}, g.failure(err)
 	}
 	r.command = *c
-	reply := g.disclose(ctx, r, ending{c.Status, Code(c.Code), target.Result{Body: body, Failed: c.Status == command.Failed, Fault: c.Fault}, true})
+	reply := g.disclose(ctx, r, ending{status: c.Status, code: Code(c.Code), result: target.Result{Body: body, Failed: c.Status == command.Failed, Fault: c.Fault}, stored: true})
 	reply.Replayed = true
 	return g.withApproval(ctx, r, reply)
 }

@@ -36,7 +36,7 @@ var cancelTool = ownTool{
 // only tells whether waiting is worth it.
 func (x *exchange) continueCall(ctx context.Context, call *gate.Call, waiting *gate.Refusal) {
 	params := surface.Member([]byte(`{"mode":"url"`), "url", waiting.URL)
-	params = surface.Member(params, "message", "Postern holds a call to "+call.Tool+" until you have looked at it.")
+	params = surface.Member(params, "message", "Postern holds a call to "+call.Tool+call.Prompt+call.URI+" until you have looked at it.")
 	answer := payload.Get(x.Params, "inputResponses", askReview)
 	switch {
 	case x.client.era == legacy && x.canStream():
@@ -50,10 +50,18 @@ func (x *exchange) continueCall(ctx context.Context, call *gate.Call, waiting *g
 	case string(payload.Get(answer, "action")) == `"accept"`:
 		// Clients give up after a few quick rounds, so there is one, and it waits.
 		reply, err := x.gate.Resume(ctx, gate.Lookup{Caller: x.caller, Command: waiting.Command, Wait: gate.MaxWait}, call.Progress)
-		x.answerCall(&reply, err, call.Key != "")
+		x.answer(call, &reply, err)
 		return
 	}
-	x.refuseCall(waiting)
+	x.answer(call, &gate.Reply{}, waiting)
+}
+
+func (x *exchange) answer(call *gate.Call, reply *gate.Reply, err error) {
+	if call.Tool == "" {
+		x.answerRead(call, reply, err)
+	} else {
+		x.answerCall(reply, err, call.Key != "")
+	}
 }
 
 // opensPages reports whether the client has declared URL elicitation.

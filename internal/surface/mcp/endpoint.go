@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/postern/postern/internal/gate"
 	"github.com/postern/postern/internal/mcpwire"
@@ -20,14 +23,21 @@ const (
 )
 
 type endpoint struct {
-	gate    *gate.Gate
-	running running
-	streams streams
+	gate       *gate.Gate
+	running    running
+	streams    counts
+	subscribed counts
+	asked      sync.Map // what waits for a client's answer, by answerKey or roundKey
+	levels     *lru.Cache[callKey, string]
+
+	mu          sync.Mutex
+	subscribers map[callKey]*subscriber
 }
 
 // Register adds /mcp to mux.
 func Register(mux *http.ServeMux, g *gate.Gate) {
-	e := &endpoint{gate: g}
+	e := &endpoint{gate: g, subscribers: map[callKey]*subscriber{}}
+	e.levels, _ = lru.New[callKey, string](rememberedLevels) // fails only for a size below 1
 	mux.Handle("/mcp", e)
 	mux.Handle("/mcp/{$}", e)
 }
@@ -50,7 +60,17 @@ var methods = map[string]struct {
 	"server/discover":      {modern, (*exchange).discover},
 	"subscriptions/listen": {modern, (*exchange).listen},
 	"tools/list":           {legacy | modern, (*exchange).listTools},
-	"tools/call":           {legacy | modern, (*exchange).callTool},
+	"tools/call":           {legacy | modern, talking((*exchange).callTool)},
+
+	"prompts/list":             {legacy | modern, listProse(gate.Prompts)},
+	"prompts/get":              {legacy | modern, talking((*exchange).getPrompt)},
+	"resources/list":           {legacy | modern, listProse(gate.Resources)},
+	"resources/templates/list": {legacy | modern, listProse(gate.Templates)},
+	"resources/read":           {legacy | modern, talking((*exchange).readResource)},
+	"resources/subscribe":      {legacy, (*exchange).subscribe},
+	"resources/unsubscribe":    {legacy, (*exchange).unsubscribe},
+	"completion/complete":      {legacy | modern, (*exchange).complete},
+	"logging/setLevel":         {legacy, (*exchange).setLevel},
 }
 
 // exchange is one message and the way back to its sender.
@@ -153,6 +173,8 @@ func (x *exchange) notice() {
 	}
 	if x.Method == "notifications/cancelled" {
 		x.running.cancel(x.callKey(payload.Get(x.Params, "requestId")))
+	} else if x.IsResponse() {
+		x.answered()
 	}
 	x.out.accept()
 }

@@ -1,8 +1,10 @@
 package mcp
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,24 +17,22 @@ import (
 const (
 	maxStreams = 64               // for one token on one node
 	keepAlive  = 25 * time.Second // under the idle limits of common proxies
-
-	toolsChanged = "notifications/tools/list_changed"
 )
 
 var comment = []byte(":\n\n")
 
-// streams counts the open notice streams of each token.
-type streams struct {
+// counts holds how many of something each token has open.
+type counts struct {
 	mu   sync.Mutex
 	open map[string]int
 }
 
 // add changes a token's count, unless that would take it over the limit.
-func (s *streams) add(token string, n int) bool {
+func (s *counts) add(token string, n, limit int) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch count := s.open[token] + n; {
-	case count > maxStreams:
+	case count > limit:
 		return false
 	case count == 0:
 		delete(s.open, token)
@@ -51,7 +51,12 @@ func (x *exchange) get() {
 		return
 	}
 	x.readSession()
-	x.watch(func() bool { return x.out.push(comment) }, func() bool { return x.out.notify(toolsChanged, nil) })
+	if _, ok := x.authenticate(); !ok { // before anything is kept for it
+		return
+	}
+	subscriber := x.subscriber(1)
+	defer x.subscriber(-1)
+	x.watch(subscriber.updates, nil, nil, func() bool { return x.out.push(comment) }, func(string) bool { return true })
 }
 
 // listen serves the newer era's, which holds only what the client asks for.
@@ -61,16 +66,29 @@ func (x *exchange) listen() {
 		return
 	}
 	tagged := []byte(`{"_meta":{"` + mcpwire.MetaSubscriptionID + `":` + string(x.ID) + `}}`)
-	wanted := string(payload.Get(x.Params, "notifications", "toolsListChanged")) == "true"
-	granted := "{}"
-	if wanted {
-		granted = `{"toolsListChanged":true}`
+	granted := []byte("{}")
+	for _, list := range []string{gate.Tools, gate.Prompts, gate.Resources} {
+		if string(payload.Get(x.Params, "notifications", list+"ListChanged")) == "true" {
+			granted = payload.Set(granted, list+"ListChanged", []byte("true"))
+		}
 	}
-	x.watch(func() bool {
-		return x.out.notify("notifications/subscriptions/acknowledged", payload.Set(tagged, "notifications", []byte(granted)))
-	}, func() bool {
-		return !wanted || x.out.notify(toolsChanged, tagged)
-	})
+	subscriber := newSubscriber(x.r.Context())
+	defer subscriber.end()
+	x.watch(subscriber.updates, subscriber.ended, tagged, func() bool {
+		asked := slices.Collect(payload.Elements(payload.Get(x.Params, "notifications", "resourceSubscriptions")))
+		uris := slices.DeleteFunc(asked[:min(len(asked), maxSubscriptions)], func(raw []byte) bool {
+			uri, _ := payload.String(raw)
+			if _, twice := subscriber.uris.Load(uri); twice || uri == "" {
+				return true
+			}
+			reply, err := subscriber.add(x, uri)
+			return err != nil || reply.Fault
+		})
+		if len(uris) > 0 {
+			granted = payload.Set(granted, "resourceSubscriptions", fmt.Appendf(nil, "[%s]", bytes.Join(uris, []byte(","))))
+		}
+		return x.out.notify("notifications/subscriptions/acknowledged", payload.Set(tagged, "notifications", granted))
+	}, func(list string) bool { return payload.Get(granted, list+"ListChanged") != nil })
 	if x.out.streaming {
 		x.result(tagged)
 	}
@@ -78,21 +96,21 @@ func (x *exchange) listen() {
 
 // watch holds a stream open until the client leaves, its token ends or Postern
 // stops. It opens only once the gate is watching, so that no change falls between.
-func (x *exchange) watch(open, changed func() bool) {
-	if !x.streams.add(x.caller.Token, 1) {
+func (x *exchange) watch(updates <-chan string, cut <-chan struct{}, tag []byte, open func() bool, wants func(list string) bool) {
+	if !x.streams.add(x.caller.Token, 1, maxStreams) {
 		x.refuse(surface.Refuse(x.r, x.gate, x.caller, gate.RateLimited,
 			fmt.Sprintf("This token has %d notice streams open already. Close one, or give each client its own token.", maxStreams)))
 		return
 	}
-	defer x.streams.add(x.caller.Token, -1)
+	defer x.streams.add(x.caller.Token, -1, maxStreams)
 
 	ctx, cancel := context.WithCancel(x.r.Context())
 	defer cancel()
-	signals, ended := make(chan struct{}), make(chan error, 1)
+	signals, ended := make(chan string), make(chan error, 1)
 	go func() {
-		ended <- x.gate.Watch(ctx, x.caller, func() {
+		ended <- x.gate.Watch(ctx, x.caller, func(list string) {
 			select {
-			case signals <- struct{}{}:
+			case signals <- list:
 			case <-ctx.Done():
 			}
 		})
@@ -100,10 +118,18 @@ func (x *exchange) watch(open, changed func() bool) {
 
 	ticker := time.NewTicker(keepAlive)
 	defer ticker.Stop()
-	for alive, send := true, open; alive; {
+	for alive, heard := true, (<-chan string)(nil); alive; {
 		select {
-		case <-signals:
-			alive, send = send(), changed
+		case list := <-signals:
+			if heard == nil {
+				alive, heard = open(), updates
+			} else if wants(list) {
+				alive = x.out.notify("notifications/"+list+"/list_changed", tag)
+			}
+		case uri := <-heard:
+			alive = x.out.notify("notifications/resources/updated", payload.Set(tag, "uri", payload.AppendString(nil, uri)))
+		case <-cut: // a client that listens again is told what it still gets
+			return
 		case <-ticker.C:
 			alive = !x.out.streaming || x.out.push(comment)
 		case err := <-ended:

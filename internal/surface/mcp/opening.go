@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	capabilities = `{"tools":{"listChanged":true}}`
+	capabilities = `{"tools":{"listChanged":true},"prompts":{"listChanged":true},"resources":{"listChanged":true,"subscribe":true},"completions":{},"logging":{}}`
 	instructions = "Postern checks and records each tool call before it runs. A refusal names a code, says whether the call ran, " +
 		"and gives the next step: follow it, and do not try to get around it. If the reply to a write is lost, " +
 		"ask postern_status before you send it again."

@@ -1,7 +1,7 @@
 package mcp
 
 import (
-	"context"
+	"bytes"
 	"net/http"
 	"strconv"
 
@@ -22,6 +22,11 @@ const (
 
 func (x *exchange) listTools() {
 	listed, err := x.gate.List(x.r.Context(), x.caller)
+	x.page(gate.Tools, listed, err)
+}
+
+// page answers with the part of a list that the request's cursor asks for.
+func (x *exchange) page(list string, listed []gate.Listed, err error) {
 	if err != nil {
 		x.refuse(gate.AsRefusal(err))
 		return
@@ -39,7 +44,7 @@ func (x *exchange) listTools() {
 	}
 	buffer := surface.NewBuffer()
 	defer buffer.Release()
-	page := append(buffer.Bytes, `{"tools":[`...)
+	page := append(buffer.Bytes, `{"`+list+`":[`...)
 	for ; next < len(listed) && len(page) < pageSize; next++ {
 		page = append(append(page, x.client.tool(listed[next].Tool)...), ',')
 	}
@@ -47,10 +52,10 @@ func (x *exchange) listTools() {
 		page[len(page)-1] = ']'
 		page = surface.Member(page, "nextCursor", listed[next].Checkpoint)
 	} else {
-		for _, tool := range ownTools {
-			page = append(tool.appendDefinition(page), ',')
+		for i := 0; list == gate.Tools && i < len(ownTools); i++ {
+			page = append(ownTools[i].appendDefinition(page), ',')
 		}
-		page[len(page)-1] = ']'
+		page = append(bytes.TrimSuffix(page, []byte(",")), ']')
 	}
 	if x.client.era == modern {
 		page = append(page, ","+uncached...)
@@ -75,12 +80,8 @@ func (x *exchange) callTool() {
 			return
 		}
 	}
-	ctx := x.r.Context()
-	if x.client.era == legacy {
-		var done func()
-		ctx, done = x.running.start(context.WithoutCancel(ctx), x.callKey(x.ID))
-		defer done()
-	}
+	ctx, done := x.cancellable()
+	defer done()
 	for i := range ownTools {
 		if ownTools[i].name == call.Tool {
 			ownTools[i].call(ctx, x)
@@ -117,12 +118,14 @@ func (x *exchange) vetParams(tool []byte) (problem string) {
 
 // progress returns what relays a call's progress, or nil if the client asked for none.
 func (x *exchange) progress() func([]byte) {
-	token := surface.Input(payload.Get(x.meta, "progressToken"))
-	if token == nil || !x.canStream() {
+	if surface.Input(payload.Get(x.meta, "progressToken")) == nil || !x.canStream() {
 		return nil
 	}
 	return func(params []byte) {
-		x.out.notify("notifications/progress", payload.Set(params, "progressToken", token))
+		// Each round of a conversation has a token of its own.
+		if token := surface.Input(payload.Get(x.meta, "progressToken")); token != nil {
+			x.out.notify("notifications/progress", payload.Set(params, "progressToken", token))
+		}
 	}
 }
 

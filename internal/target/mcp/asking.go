@@ -97,7 +97,7 @@ func (in *inbox) asked(m mcpwire.Message, own *request) {
 	case kind != "elicitation" && kind != "sampling" && kind != "roots":
 		refuse(mcpwire.CodeMethodNotFound, errors.New("method not found"))
 	case own != nil:
-		relay(own.call)
+		own.hand(relay)
 	case !in.toSoleCall(false, relay):
 		in.options.Log.Warn("refused a request that belongs to no one call", "kind", kind)
 		refuse(mcpwire.CodeInternal, errors.New("this request cannot be traced to one call, so nobody was asked"))
@@ -113,7 +113,7 @@ func (in *inbox) logged(params []byte, own *request) {
 		}
 	}
 	if own != nil {
-		relay(own.call)
+		own.hand(relay)
 	} else if in.options.Discreet == nil || !in.options.Discreet() { // another checkpoint's rules might have withheld it
 		in.toSoleCall(true, relay)
 	}
@@ -146,7 +146,7 @@ func (in *inbox) toSoleCall(late bool, relay func(*target.Request)) bool {
 			sole = w
 		}
 	}
-	if sole == nil || in.callers.several && (late || time.Since(in.callers.abandoned) < lingers) {
+	if sole == nil || !late && sole.call.Client.Capabilities == nil && in.options.URL != nil || in.callers.several && (late || time.Since(in.callers.abandoned) < lingers) {
 		return false
 	}
 	return sole.tell(func() { relay(sole.call) })
@@ -160,6 +160,38 @@ func (w *waiter) tell(work func()) bool {
 	default:
 		return false
 	}
+}
+
+// hand has relay run for what came on r's own stream.
+func (r *request) hand(relay func(*target.Request)) {
+	if r.via == nil {
+		relay(r.call)
+	} else {
+		r.via.aside <- func() { relay(r.call) }
+	}
+}
+
+// attentive runs read on another goroutine, so that the one in Call can take what comes for it on the shared stream.
+func (w *waiter) attentive(r *request, read func() outcome) outcome {
+	done := make(chan outcome, 1)
+	r.via = w
+	go func() { done <- read() }()
+	for {
+		select {
+		case work := <-w.aside:
+			work()
+		case o := <-done:
+			for len(w.aside) > 0 {
+				(<-w.aside)()
+			}
+			return o
+		}
+	}
+}
+
+// talks reports whether the caller takes a server's requests or log messages.
+func (r *request) talks() bool {
+	return r.call != nil && (r.call.Client.Log != nil || r.call.Client.Capabilities != nil)
 }
 
 // wantLogs has a server of the older era send all its log messages, from the first call that wants any.

@@ -92,9 +92,9 @@ func (staleError) Is(err error) bool { return err == target.ErrStale }
 
 func (in *inbox) expect(r *request) *waiter {
 	w := &waiter{reply: make(chan outcome, 1), call: r.call}
-	if r.progress() != nil || r.call != nil && (r.call.Client.Log != nil || r.call.Client.Capabilities != nil) {
+	if r.progress() != nil || r.talks() {
 		w.aside = make(chan func(), 256)
-	} else if r.call != nil {
+	} else if r.call != nil && in.options.URL == nil {
 		w.aside = make(chan func(), 2) // for a request to be refused and recorded
 	}
 	in.mu.Lock()
@@ -237,7 +237,8 @@ func (in *inbox) progress(params []byte, own *request) {
 		return
 	}
 	if own != nil && id == own.id && own.progress() != nil {
-		own.call.Progress(payload.Delete(params, "progressToken"))
+		params := payload.Delete(params, "progressToken")
+		own.hand(func(call *target.Request) { call.Progress(params) })
 	} else if w := in.waiter(id); w != nil && w.call != nil && w.call.Progress != nil {
 		params := payload.Delete(params, "progressToken")
 		w.tell(func() { w.call.Progress(params) })

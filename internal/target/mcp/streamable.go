@@ -115,13 +115,13 @@ func (s *streamable) exchange(ctx context.Context, r *request) (mcpwire.Message,
 		defer s.forget(r)
 	}
 	var o outcome
-	if response, err := s.post(ctx, r); err != nil {
-		o.err = err
-	} else if response.Status == http.StatusAccepted && w != nil && s.version != "" {
-		response.Finish()
-		o.message, o.err = s.await(ctx, w)
+	if w != nil && r.talks() {
+		o = w.attentive(r, func() outcome { return s.roundTrip(ctx, r) })
 	} else {
-		o = s.read(ctx, r, response)
+		o = s.roundTrip(ctx, r)
+	}
+	if o.err == errAccepted {
+		o.message, o.err = s.await(ctx, w)
 	}
 	switch {
 	case o.err == nil:
@@ -133,6 +133,20 @@ func (s *streamable) exchange(ctx context.Context, r *request) (mcpwire.Message,
 		s.cancel(r) // in the modern era, closing the connection has said so
 	}
 	return o.message, o.err
+}
+
+// errAccepted says that the reply will come on the stream of notices.
+var errAccepted = errors.New("the server accepted the request")
+
+func (s *streamable) roundTrip(ctx context.Context, r *request) outcome {
+	response, err := s.post(ctx, r)
+	if err != nil {
+		return outcome{err: err}
+	} else if response.Status == http.StatusAccepted && !r.modern && s.version != "" {
+		response.Finish()
+		return outcome{err: errAccepted}
+	}
+	return s.read(ctx, r, response)
 }
 
 func (s *streamable) read(ctx context.Context, r *request, response *origin.Response) outcome {

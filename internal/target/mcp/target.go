@@ -68,6 +68,7 @@ type request struct {
 	repeatable bool
 	call       *target.Request // nil unless the request is on behalf of a caller
 	behalf     *target.Request // whose credentials go with it
+	via        *waiter         // set while another goroutine than that in Call reads its stream
 	name       string          // of what is called
 }
 
