@@ -84,6 +84,7 @@ func Compile(spec Spec, w World) (*Policy, []Problem) {
 		c.name(l.Name, Key{"layers", i, "name"}, taken)
 		c.layer(l, Key{"layers", i})
 	}
+	c.finishData()
 	if slices.ContainsFunc(c.problems, func(p Problem) bool { return !p.Warning }) {
 		return nil, c.problems
 	}

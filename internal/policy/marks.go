@@ -35,12 +35,6 @@ type classified struct {
 
 // compileData readies every checkpoint's classes and marks.
 func (c *compiler) compileData() {
-	services := map[string][]*entry{}
-	for _, e := range c.entries {
-		if !e.Retired {
-			services[e.Service] = append(services[e.Service], e)
-		}
-	}
 	for _, e := range c.entries {
 		e.data = data{Boundary: c.Boundaries[e.Service], untrusted: c.mark(e, e.Untrusted), private: c.mark(e, e.Private), sends: c.mark(e, e.Sends)}
 		for name, class := range e.Classes {
@@ -49,6 +43,18 @@ func (c *compiler) compileData() {
 				e.data.fields = append(e.data.fields, classified{strings.ToLower(name), class, disclosure.Omitting(name)})
 			}
 		}
+	}
+}
+
+// finishData does what needs a whole service, and the rules that tighten it.
+func (c *compiler) finishData() {
+	services := map[string][]*entry{}
+	for _, e := range c.entries {
+		if !e.Retired {
+			services[e.Service] = append(services[e.Service], e)
+		}
+	}
+	for _, e := range c.entries {
 		for _, argument := range e.Aliased() {
 			if e.data.aliased == nil {
 				e.data.aliased = map[string]catalog.Class{}
@@ -77,14 +83,13 @@ func (c *compiler) mark(e *entry, m catalog.Mark) mark {
 }
 
 // fieldClass is the highest class that a service gives a field, or one around it.
-// An alias does not say which of the service's checkpoints it came from.
+// An alias does not say which checkpoint made it, so every one that could counts.
 func fieldClass(service []*entry, field string) (class catalog.Class) {
 	names := strings.Split(strings.ToLower(field), ".")
 	for _, e := range service {
-		if !e.MayReturn(names[len(names)-1]) {
-			continue
+		if (e.Output != nil || e.tightened) && e.MayReturn(names[len(names)-1]) {
+			class = class.Max(e.Class)
 		}
-		class = class.Max(e.Class)
 		for name, own := range e.Classes {
 			if slices.Contains(names, strings.ToLower(name)) {
 				class = class.Max(own)
