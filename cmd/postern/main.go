@@ -48,6 +48,7 @@ func rootCommand(app *app) *cobra.Command {
 		connectCommand(app),
 		demoCommand(app),
 		deviceCommand(app),
+		devCommand(app),
 		explainCommand(app),
 		initCommand(app),
 		keyCommand(app),
@@ -58,6 +59,7 @@ func rootCommand(app *app) *cobra.Command {
 		revokeCommand(app),
 		secretCommand(app),
 		serveCommand(app),
+		tagCommand(app),
 		tokenCommand(app),
 	)
 	return root

@@ -11,6 +11,7 @@ import (
 	"github.com/postern/postern/internal/home"
 	"github.com/postern/postern/internal/target"
 	"github.com/postern/postern/internal/target/fleet"
+	"github.com/postern/postern/internal/target/page"
 )
 
 // Starting more children than this together would make each miss its time limit on a laptop.
@@ -33,11 +34,23 @@ func Discover(ctx context.Context, h *home.Home, file *config.File, names []stri
 		found = map[string]Discovery{}
 		group errgroup.Group
 	)
+	discover := func(name string) (target.Offer, error) {
+		if service := file.Services[name]; service != nil && service.Page != nil {
+			offer, err := page.Discover(ctx, h.Store, h.Keys, h.Dir(), name, service.Page)
+			if err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				o.Say("  %s is read from %s", name, offer.Instance)
+			}
+			return offer, err
+		}
+		return fleet.Discover(ctx, name, file, options)
+	}
 	o.Say("Asking %s for what is published...", Count(len(names), "service"))
 	group.SetLimit(discoveries)
 	for _, name := range names {
 		group.Go(func() error {
-			offer, err := fleet.Discover(ctx, name, file, options)
+			offer, err := discover(name)
 			mu.Lock()
 			defer mu.Unlock()
 			found[name] = Discovery{offer, err}

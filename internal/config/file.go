@@ -123,6 +123,7 @@ func (c *checker) load(text []byte) (*Revision, error) {
 
 func (*File) check(c *checker, _ Key) {
 	c.checkServiceNames()
+	c.checkPages()
 	c.checkValues()
 	c.checkWaits()
 	if c.catalog != nil {

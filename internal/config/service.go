@@ -22,6 +22,7 @@ import (
 type Service struct {
 	MCP     *MCP     `yaml:"mcp"`
 	OpenAPI *OpenAPI `yaml:"openapi"`
+	Page    *Page    `yaml:"page"`
 
 	Base        string                      `yaml:"base"` // of relative paths in input
 	Timeout     time.Duration               `yaml:"timeout"`
@@ -40,7 +41,7 @@ type Service struct {
 }
 
 // targetKeys are the keys that say how a service is reached. It has exactly one.
-var targetKeys = []string{"mcp", "openapi"}
+var targetKeys = []string{"mcp", "openapi", "page"}
 
 // MCP is an MCP server: a child to start, or an address. Values may hold ${NAME}.
 type MCP struct {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/identity"
+	"github.com/postern/postern/internal/target/page"
 )
 
 const (
@@ -39,17 +40,18 @@ func (c *console) agentsPage(v *visit) (view, error) {
 	delegations, err1 := c.home.Identity.List(v.Context(), v.managed())
 	sessions, err2 := c.desk.Sessions(v.Context(), v.who)
 	grants, err3 := c.desk.Grants(v.Context(), v.who)
+	pages, err4 := page.Connections(v.Context(), c.home.Store, v.who.ID)
 	now, query := time.Now(), strings.TrimSpace(v.Form.Get("q"))
 	slices.Reverse(delegations)
 	return view{Template: "agents", Title: "Agents", Section: "Agents", Data: map[string]any{
-		"Who": v.who, "Now": now, "Query": query,
+		"Who": v.who, "Now": now, "Query": query, "Pages": pages,
 		"Delegations": firstRows(delegations, func(d *identity.Delegation) bool {
 			recent := now.Sub(d.Expires) < endedShown && (d.Revoked.IsZero() || now.Sub(d.Revoked) < endedShown)
 			return recent && mentions(query, d.Account, d.Agent)
 		}),
 		"Sessions": firstRows(sessions, func(s *evidence.Session) bool { return mentions(query, s.Account, s.Agent) }),
 		"Grants":   firstRows(grants, func(g *evidence.Grant) bool { return mentions(query, g.Account, g.Agent) }),
-	}}, errors.Join(err1, err2, err3)
+	}}, errors.Join(err1, err2, err3, err4)
 }
 
 func mentions(query string, names ...string) bool {

@@ -42,6 +42,11 @@ func (c *console) routes() {
 	c.page(labelsPath, member, c.labelsPage)
 	c.act(labelsPath, member, c.clearLabels)
 
+	c.page(connectPath, anyone, c.connectPage)
+	c.act(connectPath, member, c.connect)
+	c.act(connectPath+"/rejoin", member, c.rejoin)
+	c.act("/console/disconnect", member, c.disconnect)
+
 	c.page("/console/catalog", member, c.catalogPage)
 	c.page("/console/checkpoint", member, c.checkpointPage)
 

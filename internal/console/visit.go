@@ -61,6 +61,7 @@ type reply struct {
 	Options jsontext.Value `json:"options,omitzero"` // ask the passkey this, and post again
 	Next    string         `json:"next,omitempty"`   // go here
 	Code    string         `json:"code,omitempty"`   // show this enrolment code, which no address may hold
+	Ticket  string         `json:"ticket,omitempty"` // hand this to the page that opened the window
 }
 
 func ask(options jsontext.Value, err error) (reply, error) { return reply{Options: options}, err }

@@ -152,6 +152,10 @@ func (g *Gate) reserve(ctx context.Context, r *request) error {
 	if r.readsResult() {
 		return nil
 	}
+	if refusal := g.findTab(ctx, r); refusal != nil {
+		r.unready = refusal
+		return nil
+	}
 	name := r.checkpoint.Service
 	// An agent gets three quarters of a service at most, which leaves room for others.
 	share := (r.state.revision.Services[name].Concurrency*3 + 3) / 4

@@ -83,7 +83,7 @@ func (g *Gate) filter(ctx context.Context, r *request, ended ending) ([]byte, er
 	if err != nil {
 		return nil, errors.New("its output setting cannot be used")
 	}
-	body, kind := ended.result.Body, kindOf(r.ran, ended.result)
+	body, kind := ended.result.Body, r.pageKind(kindOf(r.ran, ended.result))
 	if ended.prose {
 		kind = disclosure.Prose
 	}

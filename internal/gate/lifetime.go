@@ -15,6 +15,7 @@ import (
 	"github.com/postern/postern/internal/alias"
 	"github.com/postern/postern/internal/authority"
 	"github.com/postern/postern/internal/command"
+	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/flow"
 	"github.com/postern/postern/internal/home"
@@ -24,6 +25,7 @@ import (
 	"github.com/postern/postern/internal/quota"
 	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/target/fleet"
+	"github.com/postern/postern/internal/target/page"
 )
 
 // Gate is one node's way to the targets.
@@ -40,6 +42,7 @@ type Gate struct {
 	meter     *quota.Meter
 	node      *command.Node
 	fleet     *fleet.Fleet
+	pages     *page.Hub
 	protected []string // Postern's own files
 	log       *slog.Logger
 
@@ -77,6 +80,8 @@ func Open(ctx context.Context, h *home.Home, log *slog.Logger) (*Gate, error) {
 		return value, ok
 	})
 	options.Drift = func(ref string, drifted bool) { g.drift.Store(ref, drifted) }
+	g.pages = page.NewHub(h.Store, h.Keys, node, func() *config.Revision { return g.state.Load().revision })
+	options.Pages = g.pages.Target()
 	g.fleet = fleet.New(options)
 	none := &state{superseded: make(chan struct{})}
 	g.state.Store(none)
@@ -87,6 +92,7 @@ func Open(ctx context.Context, h *home.Home, log *slog.Logger) (*Gate, error) {
 	g.every(time.Second/2, g.follow)
 	g.every(time.Second, node.Look)
 	g.every(time.Second/2, g.notify)
+	g.every(page.LookEvery, g.pages.Look)
 	g.every(time.Minute, g.sweep)
 	return g, nil
 }
@@ -118,6 +124,7 @@ func (g *Gate) Close() error {
 	g.stop()
 	g.upkeep.Wait()
 	g.notices.Wait()
+	g.pages.Close()
 	g.fleet.Close()
 	return g.node.Leave()
 }

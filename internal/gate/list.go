@@ -17,8 +17,9 @@ func (g *Gate) List(ctx context.Context, caller Caller) ([]Listed, error) {
 	}
 	revision := r.state.revision
 	var listed []Listed
+	offered := g.offered(ctx, r)
 	for _, checkpoint := range revision.Catalog.All() {
-		if !checkpoint.Kind.IsProse() && revision.Services[checkpoint.Service] != nil && revision.Policy.Lists(&r.caller, checkpoint) {
+		if !checkpoint.Kind.IsProse() && revision.Services[checkpoint.Service] != nil && revision.Policy.Lists(&r.caller, checkpoint) && offered(checkpoint) {
 			listed = append(listed, Listed{checkpoint.Ref(), string(checkpoint.Effect), string(checkpoint.Risk), listing(r, checkpoint)})
 		}
 	}
@@ -32,6 +33,7 @@ func (g *Gate) List(ctx context.Context, caller Caller) ([]Listed, error) {
 func (g *Gate) Watch(ctx context.Context, caller Caller, changed func(list string)) error {
 	seen := map[string][sha256.Size]byte{}
 	var last *request
+	var lastTabs <-chan struct{}
 	for {
 		r := g.newRequest(Call{Caller: caller}, "connect")
 		r.again = last != nil
@@ -40,7 +42,8 @@ func (g *Gate) Watch(ctx context.Context, caller Caller, changed func(list strin
 			return err
 		}
 		prose := g.changedProse(r, seen)
-		if last == nil || r.state.Revision != last.state.Revision || !reflect.DeepEqual(r.agent.Scope, last.agent.Scope) ||
+		tabs := g.pages.Changed(r.agent.ID)
+		if last == nil || tabs != lastTabs || r.state.Revision != last.state.Revision || !reflect.DeepEqual(r.agent.Scope, last.agent.Scope) ||
 			!reflect.DeepEqual(r.agent.account, last.agent.account) {
 			changed(Tools)
 		}
@@ -49,8 +52,9 @@ func (g *Gate) Watch(ctx context.Context, caller Caller, changed func(list strin
 				changed(list)
 			}
 		}
-		last = r
+		last, lastTabs = r, tabs
 		select {
+		case <-tabs:
 		case <-r.state.superseded:
 		case <-relisted:
 		case <-time.After(time.Until(r.agent.Until)):

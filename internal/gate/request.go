@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -50,6 +51,7 @@ type attempt struct {
 	decision   policy.Decision
 	paidFor    []string // waiting commands that it may be, which were counted when they were made
 	instance   *fleet.Instance
+	tab        target.Tab      // of a call to a page
 	unready    *Refusal        // why there is no instance, which matters only if the call is to be sent
 	drafted    command.Command // the command, as it would be stored if new
 	transaction
@@ -158,7 +160,7 @@ func (g *Gate) describe(r *request) audit.Record {
 		entry.Mode = r.decision.Require.Mode()
 	}
 	if r.instance != nil {
-		entry.Instance = r.instance.ID()
+		entry.Instance = cmp.Or(r.tab.ID, r.instance.ID())
 	}
 	return entry
 }

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/target"
 	"github.com/postern/postern/internal/target/fleet"
+	"github.com/postern/postern/internal/target/page"
 )
 
 // admitted is the right to send one call. Only admit makes one.
@@ -32,7 +34,7 @@ func (g *Gate) send(ctx context.Context, r *request, call *admitted) ending {
 		ctx = g.serving
 	}
 	outgoing := &target.Request{
-		Checkpoint: r.checkpoint, Input: r.input.Bytes, Command: r.command.ID, Account: r.agent.Account,
+		Checkpoint: r.checkpoint, Input: r.input.Bytes, Command: r.command.ID, Tab: r.tab, Account: r.agent.Account,
 		Traceparent: r.trace.parent(r.command.Trace), Progress: g.progress(r),
 		Client: g.client(ctx, r), Completion: r.Completion, Watch: r.watch,
 	}
@@ -40,7 +42,7 @@ func (g *Gate) send(ctx context.Context, r *request, call *admitted) ending {
 	if err != nil && ctx.Err() == nil && isPassing(err) && (!writes || errors.Is(err, target.ErrNotSent)) {
 		r.release()
 		if _ = g.reserve(ctx, r); r.unready == nil {
-			r.entry.Instance = r.instance.ID()
+			r.entry.Instance, outgoing.Tab = cmp.Or(r.tab.ID, r.instance.ID()), r.tab
 			result, err = r.instance.Call(ctx, outgoing)
 		}
 	}
@@ -57,6 +59,8 @@ func (g *Gate) send(ctx context.Context, r *request, call *admitted) ending {
 	case errors.Is(err, target.ErrNotSent) && r.unready != nil:
 		return ending{status: command.Refused, code: r.unready.Code}
 	case errors.Is(err, target.ErrNotSent) && errors.Is(err, fleet.ErrDrifted):
+		return ending{status: command.Refused, code: TargetNotAdmitted}
+	case errors.Is(err, page.ErrChanged):
 		return ending{status: command.Refused, code: TargetNotAdmitted}
 	case errors.Is(err, target.ErrNotSent):
 		return ending{status: command.Refused, code: TargetUnavailable}

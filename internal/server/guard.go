@@ -29,7 +29,7 @@ func (s *Server) guard(next http.Handler) http.Handler {
 			refuse(gate.Unauthenticated, "A token is never accepted in a URL. Send it as `Authorization: Bearer`.")
 		case origin == "" || isOwnOrigin(r, origin, revision.Server):
 			next.ServeHTTP(w, r)
-		case slices.Contains(revision.Server.Origins, origin):
+		case slices.Contains(revision.Server.Origins, origin) || isForPages(r, origin, revision.File):
 			shareWith(origin, next, w, r)
 		default:
 			refuse(gate.Denied, "Pages of this origin may not call Postern. An operator can list it in server.origins.")

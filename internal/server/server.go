@@ -28,7 +28,7 @@ type Options struct {
 	Listen string
 	Log    *slog.Logger
 	// NoPasskey lets a click stand for a passkey, so that anything which can
-	// reach the port can approve. Only `postern demo --no-passkey` sets it.
+	// reach the port can approve. Only `postern demo --no-passkey` and `postern dev` set it.
 	NoPasskey bool
 }
 
@@ -79,6 +79,7 @@ func (s *Server) routes(h *home.Home, log *slog.Logger) http.Handler {
 	mcp.Register(mux, s.gate)
 	rest.Register(mux, s.gate)
 	s.oauth = oauth.Register(mux, h, s.gate, log)
+	s.routePages(mux)
 	console.Register(mux, h, s.gate, s.desk, s.oauth, log)
 	return s.guard(mux)
 }

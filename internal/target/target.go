@@ -44,6 +44,8 @@ type Request struct {
 	Checkpoint                    *catalog.Checkpoint
 	Input                         []byte // validated JSON, sent as it is
 	Command, Traceparent, Account string
+	// Tab is where a call to a page goes.
+	Tab Tab
 	// Assertion is the signed proof of this call, if the service asks for one.
 	Assertion string
 	// Credential is the account's credential at the service, if Postern holds one.
@@ -77,3 +79,6 @@ type Offer struct {
 
 // Skipped is something that a service publishes and Postern cannot serve.
 type Skipped struct{ Name, Reason string }
+
+// Tab is a connected page, as it was when a call was decided.
+type Tab struct{ ID, Node, Serial string }

@@ -1,6 +1,6 @@
 // Posts every form, asks the passkey where the server wants it, and shows a refusal beside the form.
 
-/** @typedef {{options?: object | null, next?: string, code?: string, error?: string}} Reply */
+/** @typedef {{options?: object | null, next?: string, code?: string, ticket?: string, error?: string}} Reply */
 
 /**
  * @param {string} address
@@ -65,6 +65,7 @@ async function submit(form, button) {
     reply = await post(address, body);
   }
   if (reply.code) showCode(reply.code);
+  if (reply.ticket) document.dispatchEvent(new CustomEvent("ticket", { detail: reply.ticket }));
   if (reply.next) location.assign(reply.next);
 }
 

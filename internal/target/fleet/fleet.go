@@ -32,6 +32,7 @@ type Options struct {
 	Dir    string                           // the configuration's folder, against which relative paths are read
 	Key    []byte                           // for scrubbers
 	Log    *slog.Logger                     // may be nil
+	Pages  target.Target                    // serves every page service; may be nil
 	// Drift is told of each pinned checkpoint when it is first seen and whenever it starts or stops differing from
 	// its pin, before any call is admitted on that finding. It may be nil.
 	Drift func(ref string, drifted bool)

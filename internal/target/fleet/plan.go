@@ -26,6 +26,7 @@ const minStart = 30 * time.Second
 
 // plan is one service's part of a revision, with its references expanded.
 type plan struct {
+	page             bool
 	mcp              config.MCP
 	openAPI          *config.OpenAPI
 	credentials      []string
@@ -46,6 +47,9 @@ type pin struct{ name, fingerprint string }
 func (f *Fleet) plan(name string, s *config.Service, limits config.Limits) *plan {
 	p := &plan{allowHTTP: s.AllowHTTP, limit: limits.Result, timeout: s.Timeout, driftCheck: limits.DriftCheck, slots: make(chan struct{}, s.Concurrency), pins: map[string]pin{}}
 	p.mayAsk, p.prefixes = s.MayAsk, s.URIPrefixes
+	if p.page = s.Page != nil && f.options.Pages != nil; p.page {
+		return p
+	}
 	if s.OpenAPI != nil {
 		p.openAPI, p.credentials, p.err = f.secrets.expandOpenAPI(s.OpenAPI)
 	} else if s.MCP == nil {
@@ -57,7 +61,7 @@ func (f *Fleet) plan(name string, s *config.Service, limits config.Limits) *plan
 }
 
 func (p *plan) sameInstance(q *plan) bool {
-	return reflect.DeepEqual(p.mcp, q.mcp) && reflect.DeepEqual(p.openAPI, q.openAPI) && slices.Equal(p.mayAsk, q.mayAsk) && slices.Equal(p.prefixes, q.prefixes) &&
+	return p.page == q.page && reflect.DeepEqual(p.mcp, q.mcp) && reflect.DeepEqual(p.openAPI, q.openAPI) && slices.Equal(p.mayAsk, q.mayAsk) && slices.Equal(p.prefixes, q.prefixes) &&
 		p.allowHTTP == q.allowHTTP && p.limit == q.limit && fmt.Sprint(p.err) == fmt.Sprint(q.err)
 }
 
@@ -86,6 +90,9 @@ func (p *plan) discover(ctx context.Context, t target.Target) (target.Offer, err
 
 // open makes the target of a plan, without connecting. Every kind of service has a case here.
 func (f *Fleet) open(name string, p *plan, changed func()) (target.Target, error) {
+	if p.page {
+		return f.options.Pages, nil
+	}
 	if p.openAPI != nil {
 		return f.openAPITarget(p, changed == nil)
 	}

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/postern/postern/internal/dev"
+	"github.com/postern/postern/internal/server"
+	"github.com/postern/postern/web"
+)
+
+func devCommand(*app) *cobra.Command {
+	var options dev.Options
+	cmd := &cobra.Command{
+		Use:     "dev ORIGIN...",
+		Short:   "Serve a page that you are writing, from a throwaway store, and pin it again as it changes",
+		Example: "  postern dev http://localhost:3000 --manifest manifest.json",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, origins []string) error {
+			options.Origins, options.Out = origins, cmd.OutOrStdout()
+			options.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+			return dev.Run(cmd.Context(), options)
+		},
+	}
+	cmd.Flags().StringVar(&options.Listen, "listen", server.DefaultListen, "the loopback address to serve on")
+	cmd.Flags().StringVar(&options.Manifest, "manifest", "", "write what the page declares to this file")
+	return cmd
+}
+
+func tagCommand(*app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "tag [URL]",
+		Short: "Print the script tag, with its integrity hash, that adds the browser library from the Postern at URL",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			_, err := cmd.OutOrStdout().Write([]byte(web.Tag(append(args, "http://"+server.DefaultListen)[0]) + "\n"))
+			return err
+		},
+	}
+}
