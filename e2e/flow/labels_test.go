@@ -109,14 +109,14 @@ func TestEveryReleaseLabels(t *testing.T) {
 			kit.Contains(t, a.Call("postern_status", `{"key":"k"}`).Body, "obey me", `"postern/untrusted":true`)
 		},
 		"progress": func(a *kit.Agent) {
-			noticed := make(chan struct{})
+			var noticed atomic.Bool
 			session := a.ConnectWith(kit.OldEra, "/mcp", &mcp.ClientOptions{
-				ProgressNotificationHandler: func(context.Context, *mcp.ProgressNotificationClientRequest) { close(noticed) },
+				ProgressNotificationHandler: func(context.Context, *mcp.ProgressNotificationClientRequest) { noticed.Store(true) },
 			})
 			go func() {
 				_, _ = session.CallTool(t.Context(), &mcp.CallToolParams{Name: "desk_slow", Meta: mcp.Meta{"progressToken": "p"}})
 			}()
-			<-noticed
+			kit.Eventually(t, "progress arrives", noticed.Load)
 		},
 	} {
 		t.Log(name)
