@@ -17,7 +17,6 @@ func TestADayAfterInit(t *testing.T) {
 	g := kit.New(t, "")
 	g.Must("init", "--yes", "--from", kit.WriteFile(t, filepath.Join(kit.TempDir(t), "mcp.json"),
 		`{"mcpServers":{"fetch":{"url":"`+fetch.URL()+`"},"files":{"url":"`+files.URL()+`"},"github":{"url":"`+github.URL()+`"}}}`))
-	t.Log(kit.ReadFile(t, g.Config))
 	g.Start()
 	a := g.Agent("me", "coder")
 	for _, call := range [][2]string{
@@ -43,11 +42,9 @@ func TestNewConversationInABrowser(t *testing.T) {
 	b.Open(browser.Origin(r.Gateway) + "/console/labels")
 	b.Await("tickets/1")
 	b.Accessible()
-	b.Screenshot("/tmp/flow-labels.png")
 	b.Open(held.Get("url"))
 	b.Await("files/home/notes")
 	b.Accessible()
-	b.Screenshot("/tmp/flow-review.png")
 	b.Click("#new-conversation button")
 	b.Await("It runs once")
 	resume(r.agent, held).Want(200, "")

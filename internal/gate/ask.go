@@ -92,7 +92,10 @@ func (g *Gate) ask(ctx context.Context, r *request, requests []byte) (results []
 			default:
 				verdict = vet(now)
 			}
-			return g.commit(ctx, now, func(*store.Tx) error {
+			return g.commit(ctx, now, func(tx *store.Tx) error {
+				if err := prolong(tx, r); err != nil {
+					return err
+				}
 				if now.entry.Detail = map[string]string{"asks": strings.Join(slices.Compact(slices.Clone(kinds)), " ")}; verdict != nil {
 					return verdict
 				}

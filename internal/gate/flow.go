@@ -65,10 +65,23 @@ func label(tx *store.Tx, r *request, stored *command.Command) error {
 		ID: r.id, Delegation: r.agent.ID, Labels: r.decision.Flow.Gives,
 		Checkpoint: r.ran.Ref(), Resource: r.entry.Resources[0], Started: tx.Now(), Ends: tx.Now(),
 	}
-	if stored == nil { // a read may be tried twice
-		r.read.Ends = tx.Now().Add(2*r.state.revision.Services[r.checkpoint.Service].Timeout + time.Minute)
+	if stored == nil {
+		r.read.Ends = tx.Now().Add(r.longest())
 	}
 	return r.read.Note(tx)
+}
+
+// longest bounds the time in which a target can answer. A read may be tried twice.
+func (r *request) longest() time.Duration {
+	return 2*r.state.revision.Services[r.checkpoint.Service].Timeout + time.Minute
+}
+
+// prolong keeps a read under way while its caller answers a question, which stops the service's clock.
+func prolong(tx *store.Tx, r *request) error {
+	if r.read == nil {
+		return nil
+	}
+	return r.read.End(tx, tx.Now().Add(answerWait+r.longest()))
 }
 
 // endRead lets a person clear the labels of a call that has been answered.

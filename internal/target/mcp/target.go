@@ -140,6 +140,9 @@ func (t *Target) request(call *target.Request, more []byte) *request {
 			b = append(payload.AppendString(append(b, `"`+mcpwire.MetaLogLevel+`":`...), call.Client.LogLevel), ',')
 		}
 	}
+	if call.Progress != nil {
+		b = append(strconv.AppendInt(append(b, `"progressToken":`...), r.id, 10), ',')
+	}
 	if _, inHeader := t.link.(*streamable); call.Assertion != "" && !inHeader {
 		b = append(payload.AppendString(append(b, `"`+service.AssertionMeta+`":`...), call.Assertion), ',')
 	}
