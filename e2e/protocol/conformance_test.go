@@ -21,7 +21,10 @@ import (
 )
 
 // cannotCross holds, by the client's era, the scenarios that fail with a fixture of the other. docs/mcp.md says why.
-var cannotCross = map[string][]string{}
+var cannotCross = map[string][]string{
+	kit.OldEra: {"elicitation-sep1034-defaults", "elicitation-sep1330-enums", "tools-call-elicitation", "tools-call-sampling"},
+	kit.NewEra: {"input-required-result-basic-elicitation", "input-required-result-multiple-input-requests", "server-stateless"},
+}
 
 // The official suite, with the Go SDK's fixture behind Postern.
 func TestConformance(t *testing.T) {
