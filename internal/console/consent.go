@@ -10,7 +10,6 @@ import (
 	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/identity"
 	"github.com/postern/postern/internal/oauth"
-	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/sso"
 	"github.com/postern/postern/internal/store"
 )
@@ -30,15 +29,6 @@ func (c *console) reachable(ctx context.Context, account string) (services []str
 	return services, nil
 }
 
-// boundDevice returns the account's device whose key a request names, if any.
-func (c *console) boundDevice(ctx context.Context, account string, r *oauth.Request) (string, error) {
-	devices, err := c.home.Identity.Devices(ctx, account)
-	if i := slices.IndexFunc(devices, func(d identity.Device) bool { return d.Thumbprint == r.Thumbprint }); i >= 0 {
-		return devices[i].Name, nil
-	}
-	return "", err
-}
-
 func (c *console) consentPage(v *visit) (view, error) {
 	r, err := c.oauth.Open(v.Form.Get("request"))
 	if err != nil {
@@ -48,13 +38,13 @@ func (c *console) consentPage(v *visit) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	device, err := c.boundDevice(v.Context(), v.who.ID, r)
+	devices, err := c.home.Identity.Devices(v.Context(), v.who.ID)
 	if err != nil {
 		return view{}, err
 	}
 	to, err := url.Parse(r.Redirect)
 	return view{Template: "consent", Title: "Connect an agent", Data: map[string]any{
-		"Request": r, "Sealed": v.Form.Get("request"), "Account": v.who.ID, "Services": services, "Device": device, "To": to,
+		"Request": r, "Sealed": v.Form.Get("request"), "Account": v.who.ID, "Services": services, "Devices": devices, "To": to,
 	}}, err
 }
 
@@ -92,7 +82,8 @@ func (c *console) grant(v *visit, account string, form url.Values, prove func(*s
 // chosenTerms reads the form. It always names services, so that one which is
 // added later needs a new consent.
 func (c *console) chosenTerms(ctx context.Context, account string, form url.Values) (*oauth.Request, identity.Terms, error) {
-	terms := identity.Terms{Account: account, Agent: form.Get("agent"), Scope: policy.Scope{ReadOnly: form.Get("access") != "write"}}
+	terms := identity.Terms{Account: account, Agent: form.Get("agent"), Device: form.Get("device")}
+	terms.Scope.ReadOnly = form.Get("access") != "write"
 	r, err := c.oauth.Open(form.Get("request"))
 	if err != nil {
 		return nil, terms, err
@@ -112,11 +103,7 @@ func (c *console) chosenTerms(ctx context.Context, account string, form url.Valu
 	if terms.Lifetime, err = config.ParseDuration(form.Get("lifetime")); err != nil || terms.Lifetime < time.Second || terms.Lifetime > identity.DefaultLifetime {
 		return nil, terms, evidence.Refusal("choose a lifetime of at most 30 days")
 	}
-	if err := identity.CheckAgent(terms.Agent); err != nil {
-		return nil, terms, err
-	}
-	terms.Device, err = c.boundDevice(ctx, account, r)
-	return r, terms, err
+	return r, terms, identity.CheckAgent(terms.Agent)
 }
 
 func (c *console) decline(v *visit) (reply, error) {

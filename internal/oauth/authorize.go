@@ -28,16 +28,15 @@ const (
 
 // Request is a valid request for authorization, which waits for a person.
 type Request struct {
-	Client     string // its digest
-	Name       string // as the client gives it, unverified
-	Publisher  string // the host of its metadata document, if it has one
-	Redirect   string
-	State      string
-	Challenge  string
-	Audience   string
-	ReadOnly   bool
-	Thumbprint string // of the key to which the client wants its tokens bound
-	Deadline   time.Time
+	Client    string // its digest
+	Name      string // as the client gives it, unverified
+	Publisher string // the host of its metadata document, if it has one
+	Redirect  string
+	State     string
+	Challenge string
+	Audience  string
+	ReadOnly  bool
+	Deadline  time.Time
 }
 
 // VerifyAuthRequest finds the client. Its errors are shown, never redirected.
@@ -72,8 +71,8 @@ func (s *Server) vet(r *op.Request[oidc.AuthRequest]) (string, error) {
 		return "", &oidc.Error{ErrorType: "unsupported_response_type", Description: "response_type must be code"}
 	case r.Data.CodeChallengeMethod != oidc.CodeChallengeMethodS256 || !s256.MatchString(r.Data.CodeChallenge):
 		return "", oidc.ErrInvalidRequest().WithDescription("PKCE with S256 is required")
-	case len(r.Data.State) > 1024 || len(r.Form.Get(oidc.DPoPJKTParam)) > 43:
-		return "", oidc.ErrInvalidRequest().WithDescription("state is longer than 1,024 bytes, or dpop_jkt than a thumbprint")
+	case len(r.Data.State) > 1024:
+		return "", oidc.ErrInvalidRequest().WithDescription("state is longer than 1,024 bytes")
 	}
 	return s.audience(r.Data.Resource, "/mcp")
 }
@@ -100,7 +99,7 @@ func (s *Server) Authorize(_ context.Context, r *op.ClientRequest[oidc.AuthReque
 		return nil, err
 	}
 	request := Request{
-		Client: digest(r.Data.ClientID), Name: r.Client.(*client).Name, Audience: audience, Thumbprint: r.Form.Get(oidc.DPoPJKTParam),
+		Client: digest(r.Data.ClientID), Name: r.Client.(*client).Name, Audience: audience,
 		Redirect: r.Data.RedirectURI, State: r.Data.State, Challenge: r.Data.CodeChallenge, Deadline: time.Now().Add(requestLifetime),
 		ReadOnly: slices.Contains(r.Data.Scopes, scopeRead) && !slices.Contains(r.Data.Scopes, scopeWrite),
 	}
