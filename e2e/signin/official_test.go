@@ -86,7 +86,6 @@ func TestPagesWithNoConfiguration(t *testing.T) {
 	b.Accessible()
 	b.Open(visitor.Origin(r.Gateway) + visitor.New(t, r.Gateway).Register("Editor").Ask().URL.Query().Get("next"))
 	b.Await("Editor unverified")
-	b.Screenshot("/tmp/signin-consent.png")
 	b.Display(360, 740, "dark")
 	b.Accessible()
 	if problems := b.Problems(); problems != "" {
