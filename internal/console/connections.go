@@ -1,0 +1,99 @@
+package console
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/postern/postern/internal/evidence"
+	"github.com/postern/postern/internal/gate"
+	"github.com/postern/postern/internal/upstream"
+)
+
+func (c *console) connectionsPage(v *visit) (view, error) {
+	type row struct {
+		Service, Host string
+		Since         time.Time
+	}
+	revision, _, err := c.gate.Current(v.Context())
+	var rows []row
+	for _, name := range slices.Sorted(maps.Keys(revision.Services)) {
+		if s := c.gate.Linkable(name); s != nil && err == nil {
+			rows = append(rows, row{Service: name, Host: s.URL.Host})
+			rows[len(rows)-1].Since, err = s.Connected(v.Context(), v.who.ID)
+		}
+	}
+	return view{Template: "connections", Title: "Connections", Section: "Connections", Data: rows}, err
+}
+
+func (c *console) linkable(v *visit) (*upstream.Service, error) {
+	_, _, err := c.gate.Current(v.Context())
+	if s := c.gate.Linkable(v.PathValue("service")); s != nil && err == nil {
+		return s, nil
+	}
+	return nil, notFound(err)
+}
+
+// attemptCookie ties a sign-in at a service to the browser that began it.
+func (c *console) attemptCookie(s *upstream.Service, value string) *http.Cookie {
+	cookie := c.cookie(value)
+	cookie.Name, cookie.MaxAge = cookie.Name+"-to-"+s.Name, min(cookie.MaxAge, int(upstream.ConnectTime.Seconds()))
+	return cookie
+}
+
+// link takes a passkey: whoever chooses the account at the service chooses where this person's agents put their data.
+func (c *console) link(v *visit) (reply, error) {
+	const purpose = "link"
+	s, err := c.linkable(v)
+	if err != nil {
+		return reply{}, err
+	}
+	answer, given := v.answer()
+	if !given {
+		return ask(c.people.Ask(v.Context(), v.who, purpose, []byte(s.Name)))
+	}
+	proof, err := c.people.Verify(v.Context(), v.who, purpose, []byte(s.Name), answer)
+	if err == nil {
+		err = c.home.Store.Write(v.Context(), proof.Spend)
+	}
+	if err != nil {
+		return reply{}, c.people.Refused(v.Context(), v.who, purpose, err)
+	}
+	// Each service has its own address to return to, so that none can be given another's code.
+	address, cookie, err := s.Begin(v.Context(), v.who.ID, v.who.Actor(), c.people.Origin()+gate.ConnectionsPage+"/"+s.Name+"/return")
+	if err != nil {
+		return reply{}, c.notLinked(s, err)
+	}
+	http.SetCookie(v.w, c.attemptCookie(s, cookie))
+	return reply{Next: address}, nil
+}
+
+func (c *console) linkReturn(v *visit) error {
+	s, err := c.linkable(v)
+	if err != nil {
+		return err
+	}
+	spent, sealed := c.attemptCookie(s, ""), ""
+	if cookie, err := v.Cookie(spent.Name); err == nil {
+		sealed = cookie.Value
+	}
+	if err := s.Finish(v.Context(), v.who.ID, sealed, v.Form); err != nil {
+		return c.notLinked(s, err)
+	}
+	http.SetCookie(v.w, spent)
+	http.Redirect(v.w, v.Request, gate.ConnectionsPage, http.StatusSeeOther)
+	return nil
+}
+
+func (c *console) notLinked(s *upstream.Service, err error) error {
+	return evidence.Refusal("the service " + s.Name + " was not connected: " + c.gate.Scrub(err.Error()))
+}
+
+func (c *console) unlink(v *visit) (reply, error) {
+	s, err := c.linkable(v)
+	if err == nil {
+		err = s.Disconnect(v.Context(), v.who.ID, v.who.Actor())
+	}
+	return reply{Next: gate.ConnectionsPage}, err
+}

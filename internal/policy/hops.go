@@ -1,0 +1,36 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/postern/postern/internal/catalog"
+)
+
+// Decide allows a call only if every part of the policy admits it, for its caller and for each service that it came
+// through. All that any of them must meet is required, so a hop never exceeds its caller, nor its own rights.
+func (p *Policy) Decide(req *Request) Decision {
+	d := p.decide(req)
+	for i := 0; i < len(req.Through) && d.Allowed; i++ {
+		hop := *req
+		hop.Caller = req.Through[i]
+		own := p.decide(&hop)
+		limits := slices.Concat(d.Limits, slices.DeleteFunc(own.Limits, func(l Limit) bool { return slices.Contains(d.Limits, l) }))
+		own.UsesLabels = own.UsesLabels || d.UsesLabels
+		if own.Allowed {
+			own.Require, own.Tighter, own.Flow = d.Require.Combine(own.Require), slices.Concat(d.Tighter, own.Tighter), d.Flow
+		}
+		own.Limits = limits
+		d = own
+	}
+	return d
+}
+
+// anyHop reports whether test holds for a service that the call came through.
+func (c *Caller) anyHop(cp *catalog.Checkpoint, test func(*Caller, *catalog.Checkpoint) bool) bool {
+	for i := range c.Through {
+		if test(&c.Through[i], cp) {
+			return true
+		}
+	}
+	return false
+}
