@@ -25,7 +25,7 @@ const (
 
 func auditCommand(app *app) *cobra.Command {
 	return group("audit", "Read, verify and keep the audit log",
-		auditListCommand(app), auditVerifyCommand(app), auditHeadCommand(app), auditKeyCommand(app),
+		auditListCommand(app), auditTraceCommand(app), auditVerifyCommand(app), auditHeadCommand(app), auditKeyCommand(app),
 		auditProveCommand(app), auditPruneCommand(app), auditExportCommand(app), auditEraseCommand(app))
 }
 

@@ -41,6 +41,7 @@ func rootCommand(app *app) *cobra.Command {
 	root.AddCommand(
 		accountCommand(app),
 		applyCommand(app),
+		assertionCommand(app),
 		auditCommand(app),
 		backupCommand(app),
 		checkCommand(app),

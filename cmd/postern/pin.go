@@ -8,13 +8,18 @@ import (
 )
 
 func pinCommand(app *app) *cobra.Command {
-	return asking(&cobra.Command{
+	var account string
+	cmd := asking(&cobra.Command{
 		Use:     "pin [PATTERN]",
 		Short:   "Show what services now publish against the lock file, and accept it",
 		Example: "  postern pin\n  postern pin shop\n  postern pin 'shop/list_*'",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: app.run(func(cmd *cobra.Command, h *home.Home, args []string) error {
-			return admin.Pin(cmd.Context(), h, append(args, "*")[0], operator(cmd))
+			o := operator(cmd)
+			o.As = account
+			return admin.Pin(cmd.Context(), h, append(args, "*")[0], o)
 		}),
 	})
+	cmd.Flags().StringVar(&account, "as", "", "the account as which to ask a service that answers each account apart")
+	return cmd
 }

@@ -29,6 +29,7 @@ func Discover(ctx context.Context, h *home.Home, file *config.File, names []stri
 		value, ok := secrets[name]
 		return value, ok
 	})
+	options.Account = o.As
 	var (
 		mu    sync.Mutex
 		found = map[string]Discovery{}

@@ -13,6 +13,7 @@ import (
 // Operator is the person who acts.
 type Operator struct {
 	Name string // for the audit log
+	As   string // the account as which services are asked, if any
 	Out  io.Writer
 	// Confirm returns nil to go ahead. If it is nil itself, the operator has agreed in advance.
 	Confirm func(question string) error

@@ -39,6 +39,8 @@ type Instances struct {
 func (s *Service) Address() string {
 	if s.MCP != nil {
 		return s.MCP.URL
+	} else if s.OpenAPI != nil {
+		return s.OpenAPI.URL
 	}
 	return ""
 }
@@ -96,8 +98,8 @@ func (s *Service) checkOAuth(c *checker, at Key) {
 			c.targetURL(address, s.AllowHTTP, at.At(key))
 		}
 	}
-	if s.MCP != nil {
-		for name := range s.MCP.Headers {
+	for _, headers := range []map[string]string{cmp.Or(s.MCP, &MCP{}).Headers, cmp.Or(s.OpenAPI, &OpenAPI{}).Headers} {
+		for name := range headers {
 			if strings.EqualFold(name, "Authorization") {
 				c.fail(at, "the Authorization header and oauth both give a credential", "Keep one.")
 			}

@@ -37,6 +37,12 @@ type Service struct {
 	MayAsk      []string `yaml:"may_ask" empty:"ok"`      // of Askable
 	URIPrefixes []string `yaml:"uri_prefixes" empty:"ok"` // each is pinned as one resource
 
+	Assertion bool      `yaml:"assertion" empty:"ok"`
+	CallsAs   string    `yaml:"calls_as"` // the account whose agent of the service's name may call back
+	OAuth     *OAuth    `yaml:"oauth"`
+	Admit     *Admit    `yaml:"admit"`
+	Instances Instances `yaml:"instances"`
+
 	patterns []string // the keys of Checkpoints that have a star, most specific first
 }
 
@@ -116,6 +122,7 @@ func (s *Service) check(c *checker, at Key) {
 		c.openAPI(s, at.At("openapi"))
 	}
 	s.checkMCP(c, at)
+	s.checkAccess(c, at)
 	s.patterns = s.findPatterns()
 	for name, settings := range s.Checkpoints {
 		c.settings(settings, at.At("checkpoints", name))

@@ -29,6 +29,13 @@ var causes = map[string]string{
 	policy.ReasonError:       "A condition could not be evaluated, which refuses the call.",
 	policy.ReasonInputClass:  "The input can carry data of a higher class than the service may receive.",
 	policy.ReasonResultClass: "The result is of a higher class than this agent may be given.",
+	"wrong_target":           "The program or server is not the one that admit pins.",
+	"not_linked":             "The account's person has not signed in at this service.",
+	"no_assertion":           "A service's token was used without the assertion of a call.",
+	"not_a_service":          "An assertion was presented with a token that is no service's.",
+	"bad_assertion":          "The assertion is forged, expired or another service's.",
+	"too_deep":               "The call came through too many services.",
+	"chain_ended":            "A delegation earlier in the chain of calls has ended.",
 	"retired":                "A newer version of this checkpoint has been pinned.",
 
 	string(gate.ApprovalRequired):       "The call paused for a person's approval.",

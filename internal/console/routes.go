@@ -47,11 +47,17 @@ func (c *console) routes() {
 	c.act(connectPath+"/rejoin", member, c.rejoin)
 	c.act("/console/disconnect", member, c.disconnect)
 
+	c.page("/console/connections", member, c.connectionsPage)
+	c.act("/console/connections/{service}", member, c.link)
+	c.handle("GET /console/connections/{service}/return", member, c.linkReturn)
+	c.act("/console/connections/{service}/end", member, c.unlink)
+
 	c.page("/console/catalog", member, c.catalogPage)
 	c.page("/console/checkpoint", member, c.checkpointPage)
 
 	c.page("/console/audit", auditor, c.auditPage)
 	c.page("/console/audit/{index}", auditor, c.recordPage)
+	c.page("/console/trace/{id}", auditor, c.tracePage)
 
 	c.page("/console/services", auditor, c.servicesPage)
 	c.act("/console/pause", admin, c.pause)
@@ -68,6 +74,7 @@ var sections = []section{
 	{"Inbox", root, member},
 	{"Agents", root + "agents", member},
 	{"Labels", labelsPath, member},
+	{"Connections", root + "connections", member},
 	{"Catalog", root + "catalog", member},
 	{"Audit", root + "audit", auditor},
 	{"Services", root + "services", auditor},

@@ -14,6 +14,7 @@ type Caller struct {
 	Surface     string  // "mcp" or "http"
 	Declared    string  // the name that the client gives itself, unverified
 	Traceparent string  // W3C trace context; a malformed one starts a new trace
+	Assertion   string  // of the call that a service is handling, if it calls back
 	Host, Path  string  // of the HTTP request, for tokens that are good at one address only
 	Proof       *Proof  // nil unless the token came with one
 	Client      *Client // nil if the caller takes no questions or log messages from services

@@ -76,11 +76,8 @@ func (g *Gate) authenticate(ctx context.Context, r *request) error {
 		return err
 	}
 	r.agent, r.Declared = a, cmp.Or(a.Declared, r.Declared)
-	r.caller = policy.Caller{
-		Account: a.account, Agent: a.Agent, Declared: r.Declared, Device: a.Device, Surface: r.Surface, Scope: a.scope,
-		Path: pathOf(a.Agent, r.Surface),
-	}
-	return nil
+	r.caller = a.caller(r.Declared, r.Surface, pathOf(a.Agent, r.Surface))
+	return g.join(ctx, r)
 }
 
 func (g *Gate) agentOf(ctx context.Context, s *state, token string) (*agent, error) {
@@ -88,10 +85,14 @@ func (g *Gate) agentOf(ctx context.Context, s *state, token string) (*agent, err
 		return nil, identity.ErrNoDelegation
 	}
 	hash := identity.HashToken(token)
+	return s.agent(hash, func() (identity.Token, error) { return g.identity.ByToken(ctx, hash) })
+}
+
+func (s *state) agent(hash identity.TokenHash, read func() (identity.Token, error)) (*agent, error) {
 	if a, ok := s.agents.Get(hash); ok {
 		return a, nil
 	}
-	held, err := g.identity.ByToken(ctx, hash)
+	held, err := read()
 	if err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ func (r *request) isStored() bool {
 // of the one writer.
 func (g *Gate) draft(r *request) {
 	r.drafted = command.Command{
-		ID: r.id, Account: r.agent.Account, Agent: r.agent.Agent, Delegation: r.agent.ID,
+		ID: r.id, Account: r.agent.Account, Agent: r.owner(), Delegation: r.agent.ID,
 		Checkpoint: r.checkpoint.Ref(), Digest: r.digest, Trace: r.trace.id, Writes: r.checkpoint.Writes(),
 	}
 	if r.Key != "" {

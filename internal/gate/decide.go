@@ -11,6 +11,7 @@ import (
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/symlink"
+	"github.com/postern/postern/internal/target"
 	"github.com/postern/postern/internal/target/fleet"
 )
 
@@ -168,6 +169,10 @@ func (g *Gate) reserve(ctx context.Context, r *request) error {
 		r.held = append(r.held, r.instance.Release)
 	case errors.Is(err, fleet.ErrDrifted):
 		r.unready = refuse(TargetNotAdmitted, "%s no longer matches its pin. An operator must review it with `postern pin`.", r.checkpoint.Ref()).because("drift")
+	case errors.Is(err, target.ErrNotAdmitted):
+		r.unready = refuse(TargetNotAdmitted, "The program or server behind %s is not the one that is pinned. An operator must look into it.", name).because("wrong_target")
+	case errors.Is(err, target.ErrNotLinked):
+		r.unready = g.askToConnect(r)
 	case errors.Is(err, fleet.ErrBusy):
 		r.unready = refuse(Unavailable, "%s has too many calls running. Try again shortly.", name).because("service_busy").retry(time.Second)
 	default:

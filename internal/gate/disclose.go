@@ -15,7 +15,9 @@ func (g *Gate) disclose(ctx context.Context, r *request, ended ending) Reply {
 		Status: ended.status, Code: ended.code, Warning: r.agent.Warning(r.now),
 	}
 	if len(ended.result.Body) == 0 {
-		reply.Message = explain(reply)
+		if reply.Message = explain(reply); !ended.stored && r.unready != nil && r.unready.Code == reply.Code {
+			reply.Message = r.unready.Message
+		}
 		return reply
 	}
 	var err error

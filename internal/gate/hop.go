@@ -118,14 +118,3 @@ func (r *request) owner() string {
 	}
 	return name
 }
-
-// ConnectionsPage is where people sign in at services.
-const ConnectionsPage = "/console/connections"
-
-func (g *Gate) askToConnect(r *request) *Refusal {
-	page := g.ConsoleOrigin() + ConnectionsPage
-	refusal := refuse(AuthenticationRequired, "Your user has not connected their account to %s. Show them this page, and make the call again once they have: %s",
-		r.checkpoint.Service, page).because("not_linked")
-	refusal.URL = page
-	return refusal
-}

@@ -26,6 +26,7 @@ import (
 	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/target/fleet"
 	"github.com/postern/postern/internal/target/page"
+	"github.com/postern/postern/internal/upstream"
 )
 
 // Gate is one node's way to the targets.
@@ -34,6 +35,7 @@ type Gate struct {
 	keys      *keyring.Ring
 	authority *authority.Authority
 	identity  *identity.Directory
+	vault     *upstream.Vault
 	kept      *identity.Secrets
 	commands  *command.Ledger
 	aliases   *alias.Book
@@ -68,7 +70,7 @@ func Open(ctx context.Context, h *home.Home, log *slog.Logger) (*Gate, error) {
 		return nil, err
 	}
 	g := &Gate{
-		store: h.Store, keys: h.Keys, authority: h.Authority, identity: h.Identity, kept: h.Secrets, commands: h.Commands,
+		store: h.Store, keys: h.Keys, authority: h.Authority, identity: h.Identity, kept: h.Secrets, vault: h.Vault, commands: h.Commands,
 		aliases: alias.New(h.Store, h.Keys), meter: quota.NewMeter(h.Store, h.Keys), node: node, protected: h.Own(), log: log,
 		evidence: h.Evidence, notices: notice.NewSender(h.Store, log),
 		queues: queues{byName: map[queueName]*queue{}}, strangers: newStrangers(),

@@ -62,7 +62,7 @@ func (g *Gate) resources(ctx context.Context, r *request, shown []*catalog.Check
 	}
 	services = slices.Compact(services)
 	for _, service := range services {
-		listing := g.fleet.Listing(ctx, service)
+		listing := g.fleet.Listing(ctx, service, r.agent.Account)
 		if listing == nil {
 			continue
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/target"
 	"github.com/postern/postern/internal/target/fleet"
+	"github.com/postern/postern/service"
 )
 
 // request is one call, listing or look-up on its way through the gate.
@@ -42,7 +43,9 @@ type attempt struct {
 	now        time.Time
 	agent      *agent
 	caller     policy.Caller
-	stored     *command.Command // what lookup names
+	parent     *service.Assertion    // of the call that this one is made for
+	chain      []service.Participant // nil unless it came through a service
+	stored     *command.Command      // what lookup names
 	checkpoint *catalog.Checkpoint
 	ran        *catalog.Checkpoint // the version behind the result: checkpoint, unless that has superseded it
 	input      *catalog.Input
@@ -151,6 +154,12 @@ func (g *Gate) describe(r *request) audit.Record {
 		entry.InputClass, entry.ResultClass = string(r.decision.Flow.Input.Max(catalog.Public)), string(r.decision.Flow.Result.Max(r.checkpoint.Class))
 	} else if asked := r.Tool + r.Prompt + r.Checkpoint; asked != "" {
 		entry.Detail = map[string]string{"asked": g.fleet.Scrubber().Text(asked)}
+	}
+	if r.parent != nil {
+		entry.Parent = r.parent.Command
+	}
+	if r.chain != nil && entry.Detail == nil {
+		entry.Detail = map[string]string{"service_delegation": r.chain[len(r.chain)-1].Delegation}
 	}
 	if r.input != nil {
 		entry.Resources = g.loggedResources(r)

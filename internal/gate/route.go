@@ -68,18 +68,18 @@ func (g *Gate) offering(ctx context.Context, r *request, services []string, uri 
 		}
 		if _, hides := revision.Policy.Hidden(&r.caller, c); hides {
 			hidden = c
-		} else if g.offers(ctx, c, uri) {
+		} else if g.offers(ctx, r, c, uri) {
 			visible = append(visible, c)
 		}
 	}
 	return visible, hidden
 }
 
-func (g *Gate) offers(ctx context.Context, c *catalog.Checkpoint, uri string) bool {
+func (g *Gate) offers(ctx context.Context, r *request, c *catalog.Checkpoint, uri string) bool {
 	if c.Name != catalog.Listed {
 		return true
 	}
-	listing := g.fleet.Listing(ctx, c.Service)
+	listing := g.fleet.Listing(ctx, c.Service, r.agent.Account)
 	return listing != nil && listing.Entries[uri] != nil
 }
 
@@ -89,7 +89,7 @@ func (g *Gate) vetURI(_ context.Context, r *request) error {
 		return nil
 	}
 	uri, _ := payload.String(payload.Get(r.input.Bytes, "uri"))
-	if r.state.revision.Catalog.ByURI(r.checkpoint.Service, uri) != r.checkpoint || !g.offers(noWait, r.checkpoint, uri) {
+	if r.state.revision.Catalog.ByURI(r.checkpoint.Service, uri) != r.checkpoint || !g.offers(noWait, r, r.checkpoint, uri) {
 		return refuse(InvalidInput, "This checkpoint does not offer that URI.").because("wrong_checkpoint")
 	}
 	return nil

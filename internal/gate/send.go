@@ -35,7 +35,7 @@ func (g *Gate) send(ctx context.Context, r *request, call *admitted) ending {
 	}
 	outgoing := &target.Request{
 		Checkpoint: r.checkpoint, Input: r.input.Bytes, Command: r.command.ID, Tab: r.tab, Account: r.agent.Account,
-		Traceparent: r.trace.parent(r.command.Trace), Progress: g.progress(r),
+		Traceparent: r.trace.parent(r.command.Trace), Progress: g.progress(r), Assertion: g.assert(r),
 		Client: g.client(ctx, r), Completion: r.Completion, Watch: r.watch,
 	}
 	result, err := call.instance.Call(ctx, outgoing)
@@ -43,6 +43,7 @@ func (g *Gate) send(ctx context.Context, r *request, call *admitted) ending {
 		r.release()
 		if _ = g.reserve(ctx, r); r.unready == nil {
 			r.entry.Instance, outgoing.Tab = cmp.Or(r.tab.ID, r.instance.ID()), r.tab
+			outgoing.Assertion = g.assert(r) // the first may be spent
 			result, err = r.instance.Call(ctx, outgoing)
 		}
 	}
@@ -58,7 +59,7 @@ func (g *Gate) send(ctx context.Context, r *request, call *admitted) ending {
 	switch {
 	case errors.Is(err, target.ErrNotSent) && r.unready != nil:
 		return ending{status: command.Refused, code: r.unready.Code}
-	case errors.Is(err, target.ErrNotSent) && errors.Is(err, fleet.ErrDrifted):
+	case errors.Is(err, target.ErrNotSent) && (errors.Is(err, fleet.ErrDrifted) || errors.Is(err, target.ErrNotAdmitted)):
 		return ending{status: command.Refused, code: TargetNotAdmitted}
 	case errors.Is(err, page.ErrChanged):
 		return ending{status: command.Refused, code: TargetNotAdmitted}

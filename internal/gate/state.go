@@ -9,6 +9,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/postern/postern/internal/assertion"
 	"github.com/postern/postern/internal/authority"
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/identity"
@@ -23,6 +24,7 @@ type state struct {
 	authority.State
 	revision   *config.Revision
 	roster     identity.Roster
+	signing    *assertion.Keys
 	secrets    map[string]string
 	agents     *lru.Cache[identity.TokenHash, *agent]
 	superseded chan struct{}
@@ -51,6 +53,7 @@ func (g *Gate) refresh(ctx context.Context, stale *state) error {
 	}
 	// Services follow before any call can be decided under the new state.
 	g.secrets.Store(&next.secrets)
+	g.vault.Doubt()
 	if next.Revision != stale.Revision || !maps.Equal(next.secrets, stale.secrets) {
 		g.fleet.Sync(next.revision)
 		g.log.Info("serving", "revision", next.Revision)
@@ -87,6 +90,9 @@ func (g *Gate) load(ctx context.Context, stale *state) (*state, error) {
 		return nil, err
 	}
 	next.revision = next.roster.Over(next.revision)
+	if next.signing, err = assertion.Load(ctx, g.store, g.keys); err != nil {
+		return nil, err
+	}
 	if next.secrets, err = g.kept.All(ctx); err != nil {
 		return nil, err
 	}

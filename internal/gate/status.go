@@ -66,7 +66,7 @@ func (g *Gate) find(ctx context.Context, r *request) (err error) {
 		return err
 	case c == nil:
 		return unknownCommand()
-	case c.Account != r.agent.Account || c.Agent != r.agent.Agent:
+	case c.Account != r.agent.Account || c.Agent != r.owner():
 		return unknownCommand().because("not_owner")
 	}
 	r.stored = c
@@ -75,7 +75,7 @@ func (g *Gate) find(ctx context.Context, r *request) (err error) {
 
 func (g *Gate) byKey(ctx context.Context, r *request, get func(*store.Tx, *command.Command) (*command.Command, error)) error {
 	c := &command.Command{
-		ID: r.id, Account: r.agent.Account, Agent: r.agent.Agent, Delegation: r.agent.ID, Trace: r.trace.id,
+		ID: r.id, Account: r.agent.Account, Agent: r.owner(), Delegation: r.agent.ID, Trace: r.trace.id,
 		Expires: r.now.Add(r.state.revision.Limits.ReplayWindow),
 	}
 	g.commands.SetKey(c, r.lookup.Key)

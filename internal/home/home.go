@@ -17,6 +17,7 @@ import (
 	"github.com/postern/postern/internal/passkey"
 	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/target/fleet"
+	"github.com/postern/postern/internal/upstream"
 )
 
 // Home is an open installation.
@@ -30,6 +31,7 @@ type Home struct {
 	Secrets   *identity.Secrets
 	Commands  *command.Ledger
 	Evidence  *evidence.Ledger
+	Vault     *upstream.Vault
 	Passkeys  *passkey.Registry
 }
 
@@ -72,12 +74,15 @@ func On(ctx context.Context, paths Paths, s *store.Store) (*Home, error) {
 	return &Home{
 		Paths: paths, Store: s, Keys: keys, Log: log, Authority: authority.New(s, keys),
 		Identity: identity.NewDirectory(s), Secrets: identity.NewSecrets(s, keys), Commands: command.NewLedger(s, keys),
-		Evidence: evidence.NewLedger(s, keys), Passkeys: passkey.NewRegistry(s, keys),
+		Evidence: evidence.NewLedger(s, keys), Vault: upstream.NewVault(s, keys), Passkeys: passkey.NewRegistry(s, keys),
 	}, nil
 }
 
 // Close writes what is still queued and closes the store.
-func (h *Home) Close() error { return h.Store.Close() }
+func (h *Home) Close() error {
+	h.Vault.Wait()
+	return h.Store.Close()
+}
 
 // Revision compiles the active revision.
 func (h *Home) Revision(ctx context.Context) (*config.Revision, error) {
@@ -90,7 +95,7 @@ func (h *Home) Revision(ctx context.Context) (*config.Revision, error) {
 
 // Targets returns what is needed to reach this installation's services.
 func (h *Home) Targets(log *slog.Logger, secret func(name string) (string, bool)) fleet.Options {
-	return fleet.Options{Secret: secret, Dir: h.Dir(), Key: h.Keys.Derive("placeholder"), Log: log}
+	return fleet.Options{Secret: secret, Dir: h.Dir(), Key: h.Keys.Derive("placeholder"), Log: log, Vault: h.Vault}
 }
 
 // Operator names, for the audit log, whoever runs this process.

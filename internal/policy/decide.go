@@ -40,8 +40,8 @@ func baseline(c *catalog.Checkpoint) Requirement {
 	return criticalRisk
 }
 
-// Decide allows a call only if every part of the policy admits it.
-func (p *Policy) Decide(req *Request) Decision {
+// decide is Decide for one participant.
+func (p *Policy) decide(req *Request) Decision {
 	if reason, hidden := p.Hidden(&req.Caller, req.Checkpoint); hidden {
 		return Decision{Hidden: true, Reason: reason}
 	}

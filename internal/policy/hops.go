@@ -1,10 +1,6 @@
 package policy
 
-import (
-	"slices"
-
-	"github.com/postern/postern/internal/catalog"
-)
+import "slices"
 
 // Decide allows a call only if every part of the policy admits it, for its caller and for each service that it came
 // through. All that any of them must meet is required, so a hop never exceeds its caller, nor its own rights.
@@ -23,14 +19,4 @@ func (p *Policy) Decide(req *Request) Decision {
 		d = own
 	}
 	return d
-}
-
-// anyHop reports whether test holds for a service that the call came through.
-func (c *Caller) anyHop(cp *catalog.Checkpoint, test func(*Caller, *catalog.Checkpoint) bool) bool {
-	for i := range c.Through {
-		if test(&c.Through[i], cp) {
-			return true
-		}
-	}
-	return false
 }

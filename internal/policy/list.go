@@ -21,13 +21,19 @@ func (p *Policy) Hidden(c *Caller, cp *catalog.Checkpoint) (reason string, hidde
 	case !c.Scope.offers(e):
 		return ReasonOutOfScope, true
 	}
-	return "", false
+	for i := 0; i < len(c.Through) && !hidden; i++ {
+		reason, hidden = p.Hidden(&c.Through[i], cp)
+	}
+	return reason, hidden
 }
 
 // Lists reports whether some input could be allowed. Any condition is taken to
 // be able to go either way.
 func (p *Policy) Lists(c *Caller, cp *catalog.Checkpoint) bool {
 	if _, hidden := p.Hidden(c, cp); hidden || cp.Retired {
+		return false
+	}
+	if slices.ContainsFunc(c.Through, func(hop Caller) bool { return !p.Lists(&hop, cp) }) {
 		return false
 	}
 	e := p.entries[cp]

@@ -40,6 +40,9 @@ func (p *Policy) Tightens(cp *catalog.Checkpoint) bool {
 
 // MayTighten reports whether a rule could tighten the caller's results of a checkpoint, for some input.
 func (p *Policy) MayTighten(c *Caller, cp *catalog.Checkpoint) bool {
+	if c.Through != nil { // the rules of any of them may
+		return p.Tightens(cp)
+	}
 	return p.Tightens(cp) && !search(p.entries[cp].rules, c, "", true, func(r *rule) bool { return !r.mayTighten(p.entries[cp]) })
 }
 

@@ -26,6 +26,7 @@ type Caller struct {
 	Surface  string // one of Surfaces
 	Path     []string
 	Scope    *CompiledScope // nil: all the account's rights
+	Through  []Caller       // the services that call on the caller's behalf, in order
 }
 
 // Surfaces are the ways in that `via` can name.

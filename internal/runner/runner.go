@@ -30,7 +30,7 @@ var syntaxes = map[string]syntax{
 		packageFlags: []string{"--from"},
 		valueFlags: []string{"-p", "--python", "-w", "--with", "--with-editable", "--with-requirements", "--directory", "--project",
 			"--env-file", "--cache-dir", "-c", "--constraints", "--refresh-package", "--prerelease", "--python-preference",
-"-i", "--index", "--index-url", "--default-index", "--extra-index-url", "-f", "--find-links"},
+			"-i", "--index", "--index-url", "--default-index", "--extra-index-url", "-f", "--find-links"},
 		foreignFlags: []string{"-i", "--index", "--index-url", "--default-index", "--extra-index-url", "-f", "--find-links"},
 		spec:         regexp.MustCompile(`^(\w[\w.-]*(?:\[[\w,.-]+\])?)(?:(?:@|==)([\w.*+]+)|([<>~!][\w.*,<>=~! ]+))?$`),
 		exact:        regexp.MustCompile(`^\d[\w.+]*$`),

@@ -18,6 +18,7 @@ import (
 	"github.com/postern/postern/internal/review"
 	"github.com/postern/postern/internal/surface/mcp"
 	"github.com/postern/postern/internal/surface/rest"
+	"github.com/postern/postern/service"
 )
 
 // DefaultListen is where Postern serves unless told otherwise.
@@ -76,6 +77,7 @@ func (s *Server) routes(h *home.Home, log *slog.Logger) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", s.ready)
+	mux.HandleFunc("GET "+service.KeysPath, s.assertionKeys)
 	mcp.Register(mux, s.gate)
 	rest.Register(mux, s.gate)
 	s.oauth = oauth.Register(mux, h, s.gate, log)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/postern/postern/internal/gate"
 	"github.com/postern/postern/internal/mcpwire"
+	"github.com/postern/postern/service"
 )
 
 const (
@@ -32,6 +33,7 @@ func Caller(r *http.Request, surface string) gate.Caller {
 		Remote:      r.RemoteAddr,
 		Surface:     surface,
 		Declared:    Declared(r.Header.Get("Postern-Client")),
+		Assertion:   r.Header.Get(service.AssertionHeader),
 		Traceparent: r.Header.Get("Traceparent"),
 		Host:        r.Host,
 		Path:        r.URL.Path,

@@ -55,12 +55,13 @@ func (s *Service) Begin(ctx context.Context, account, actor, redirect string) (a
 }
 
 // Finish takes the authorization server's answer, and keeps the account's tokens.
-func (s *Service) Finish(ctx context.Context, cookie string, answer url.Values) error {
+func (s *Service) Finish(ctx context.Context, account, cookie string, answer url.Values) error {
 	var a attempt
 	sealed, _ := base64.RawURLEncoding.DecodeString(cookie) // what is malformed does not open
 	plain, err := s.Vault.keys.Open(s.place("attempt", ""), sealed)
 	switch {
-	case err != nil || json.Unmarshal(plain, &a) != nil || time.Now().After(a.Expires) || subtle.ConstantTimeCompare([]byte(a.State), []byte(answer.Get("state"))) != 1:
+	case err != nil || json.Unmarshal(plain, &a) != nil || a.Account != account || time.Now().After(a.Expires) ||
+		subtle.ConstantTimeCompare([]byte(a.State), []byte(answer.Get("state"))) != 1:
 		return errors.New("this sign-in was not started in this browser, or took too long")
 	case (a.NamesItself || a.Issuer != "" && answer.Has("iss")) && answer.Get("iss") != a.Issuer:
 		return errors.New("the answer comes from another authorization server than the one asked")

@@ -89,12 +89,12 @@ func (f *Fleet) pem(text string) (string, error) {
 // credential gives an account's credential at a service, if Postern holds one, and the sign-in behind it. Having a
 // token before the call is admitted keeps a missing link from using up a grant or a request key.
 func (s *service) credential(ctx context.Context, account string) (_ target.Credential, link string, err error) {
-	oauth := s.plan.Load().oauth
-	if oauth == nil {
+	p := s.plan.Load()
+	if p.oauth == nil {
 		return nil, "", nil
 	}
-	credential := oauth.For(account)
-	if link, err = credential.Link(ctx); err != nil && !errors.Is(err, target.ErrNotLinked) {
+	credential := p.oauth.For(account)
+	if link, err = credential.Link(ctx); err != nil && !errors.Is(err, target.ErrNotLinked) && !errors.Is(err, target.ErrNotAdmitted) {
 		s.complain.Do(func() { s.log.Warn("no token for the service", "error", s.fleet.secrets.text(err.Error())) })
 		err = fmt.Errorf("%w: Postern could get no token for it", ErrUnavailable)
 	}

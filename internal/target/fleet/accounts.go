@@ -130,7 +130,7 @@ func (a *accounts) each(visit func(account string, o *own)) {
 
 // reap stands in for the supervisor: it stops idle instances until the service is retired.
 func (s *service) reap(ctx context.Context) {
-	s.publish(&view{err: s.plan.Load().err, instance: "one for each account", covers: 1, replaced: make(chan struct{})})
+	s.publish(&view{err: s.plan.Load().err, instance: "one for each account", covers: ^uint64(0), replaced: make(chan struct{})})
 	for wait(ctx, min(s.plan.Load().instances.Idle/2, 10*time.Second), nil) {
 		s.accounts.each(func(account string, o *own) {
 			if o.calls == 0 && time.Since(o.used) > s.plan.Load().instances.Idle {
@@ -152,4 +152,21 @@ func (a *accounts) drifted(pins map[string]pin) (refs []string) {
 	})
 	slices.Sort(refs)
 	return slices.Compact(refs)
+}
+
+// listing gives the supervisor whose resources an account sees, or nil. It starts an instance only for a caller who waits.
+func (s *service) listing(ctx context.Context, account string) (found *service) {
+	if s == nil || s.accounts == nil {
+		return s
+	} else if ctx.Err() == nil {
+		if _, _, done, err := s.serving(ctx, account); err == nil {
+			done()
+		}
+	}
+	s.accounts.mu.Lock()
+	defer s.accounts.mu.Unlock()
+	if o := s.accounts.byID[account]; o != nil {
+		found = o.service
+	}
+	return found
 }

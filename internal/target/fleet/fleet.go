@@ -17,6 +17,7 @@ import (
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/disclosure"
 	"github.com/postern/postern/internal/target"
+	"github.com/postern/postern/internal/upstream"
 )
 
 // Why a call is not admitted.
@@ -28,11 +29,13 @@ var (
 
 // Options are what a fleet needs of its surroundings.
 type Options struct {
-	Secret func(name string) (string, bool) // kept secrets, which come before the environment; may be nil
-	Dir    string                           // the configuration's folder, against which relative paths are read
-	Key    []byte                           // for scrubbers
-	Log    *slog.Logger                     // may be nil
-	Pages  target.Target                    // serves every page service; may be nil
+	Secret  func(name string) (string, bool) // kept secrets, which come before the environment; may be nil
+	Dir     string                           // the configuration's folder, against which relative paths are read
+	Key     []byte                           // for scrubbers
+	Log     *slog.Logger                     // may be nil
+	Pages   target.Target                    // serves every page service; may be nil
+	Vault   *upstream.Vault
+	Account string // as whom Discover asks a service that answers each account apart
 	// Drift is told of each pinned checkpoint when it is first seen and whenever it starts or stops differing from
 	// its pin, before any call is admitted on that finding. It may be nil.
 	Drift func(ref string, drifted bool)
@@ -68,6 +71,11 @@ func Discover(ctx context.Context, name string, file *config.File, options Optio
 	f := New(options)
 	defer f.Close()
 	p := f.plan(name, settings, file.Limits)
+	if options.Account != "" {
+		p = p.as(options.Account)
+	} else if p.trust.perAccount {
+		return target.Offer{}, fmt.Errorf("it answers each account apart; name one with `postern pin --as ACCOUNT %s`", name)
+	}
 	if p.err != nil {
 		return target.Offer{}, f.secrets.clean(p.err)
 	}
@@ -77,6 +85,9 @@ func Discover(ctx context.Context, name string, file *config.File, options Optio
 	}
 	defer func() { _ = t.Close() }() // the offer stands whatever becomes of the farewell
 	offer, err := p.discover(ctx, t)
+	if errors.Is(err, target.ErrNotLinked) {
+		err = fmt.Errorf("%s has not signed in at it; apply the configuration, and connect under Connections in the console", options.Account)
+	}
 	return offer, f.secrets.clean(err)
 }
 
@@ -102,7 +113,7 @@ func (f *Fleet) Sync(revision *config.Revision) {
 	for name, p := range plans {
 		s := before[name]
 		if s == nil || !s.plan.Load().sameInstance(p) {
-			s = f.start(name, p)
+			s = f.startUnder(f.ctx, name, p)
 		} else {
 			s.adopt(p)
 		}
@@ -155,6 +166,9 @@ func (f *Fleet) States() []State {
 	for _, name := range slices.Sorted(maps.Keys(services)) {
 		v, pins := services[name].view.Load(), services[name].plan.Load().pins
 		state := State{Service: name, Up: v.err == nil, Instance: v.instance, Checked: v.checked}
+		if accounts := services[name].accounts; accounts != nil {
+			state.Drifted, pins = accounts.drifted(pins), nil
+		}
 		if !state.Up {
 			state.Error, pins = v.err.Error(), nil
 		}

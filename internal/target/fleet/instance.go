@@ -24,29 +24,39 @@ type Instance struct {
 	service *service
 	plan    *plan
 	view    *view
+
+	credential target.Credential
+	done       func()
 }
 
-// Admit finds the instance that may serve c for an account. All accounts share one.
-func (f *Fleet) Admit(ctx context.Context, c *catalog.Checkpoint, _ string) (*Instance, error) {
+// Admit finds the instance that may serve c for an account.
+func (f *Fleet) Admit(ctx context.Context, c *catalog.Checkpoint, account string) (*Instance, error) {
 	for {
 		s := (*f.services.Load())[c.Service]
 		if s == nil {
 			return nil, fmt.Errorf("%w: it is not configured", ErrUnavailable)
 		}
-		v, err := s.admit(ctx, c)
-		if err != nil {
-			if (*f.services.Load())[c.Service] != s {
-				continue // a new revision replaced it meanwhile
-			}
-			return nil, err
+		// A new revision may replace the service meanwhile.
+		if i, err := s.instance(ctx, c, account); err == nil || (*f.services.Load())[c.Service] == s {
+			return i, err
 		}
-		p := s.plan.Load()
-		if err := takeSlot(ctx, p.slots); err != nil {
-			v.conn.release()
-			return nil, err
-		}
-		return &Instance{service: s, plan: p, view: v}, nil
 	}
+}
+
+func (s *service) instance(ctx context.Context, c *catalog.Checkpoint, account string) (_ *Instance, err error) {
+	i := new(Instance)
+	if i.service, i.credential, i.done, err = s.serving(ctx, account); err != nil {
+		return nil, err
+	}
+	if i.view, err = i.service.admit(ctx, c); err == nil {
+		i.plan = s.plan.Load()
+		if err = takeSlot(ctx, i.plan.slots); err == nil {
+			return i, nil
+		}
+		i.view.conn.release()
+	}
+	i.done()
+	return nil, err
 }
 
 // admit waits for a check that began after every doubt raised so far, and acquires its connection if c passed.
@@ -81,6 +91,10 @@ func (s *service) admit(ctx context.Context, c *catalog.Checkpoint) (*view, erro
 // verdict leaves out why a service is down: that is for operators, and can quote a child's standard error.
 func (v *view) verdict(c *catalog.Checkpoint) error {
 	switch live, present := v.live[c.Name]; {
+	case errors.Is(v.err, target.ErrNotAdmitted):
+		return target.ErrNotAdmitted
+	case errors.Is(v.err, target.ErrNotLinked):
+		return target.ErrNotLinked
 	case v.err != nil:
 		return ErrUnavailable
 	case !present:
@@ -112,6 +126,7 @@ func (i *Instance) ID() string { return i.view.instance }
 // Call sends the request at most once, within the service's time limit. If the service has changed since Admit, the
 // error wraps target.ErrNotSent and the error that Admit would now give.
 func (i *Instance) Call(ctx context.Context, r *target.Request) (target.Result, error) {
+	r.Credential = i.credential
 	result, err := i.attempt(ctx, r)
 	if errors.Is(err, target.ErrStale) && errors.Is(err, target.ErrNotSent) {
 		i.service.changed()
@@ -153,5 +168,6 @@ func (i *Instance) attempt(ctx context.Context, r *target.Request) (target.Resul
 // Release ends the permission, whether or not Call was used.
 func (i *Instance) Release() {
 	<-i.plan.slots
+	i.done()
 	i.view.conn.release()
 }

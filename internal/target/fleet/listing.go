@@ -10,8 +10,8 @@ import (
 
 // Listing gives the resources that a service listed at its last check, or nil. If a check is due, it waits for it
 // until ctx ends.
-func (f *Fleet) Listing(ctx context.Context, service string) *target.Listing {
-	s := (*f.services.Load())[service]
+func (f *Fleet) Listing(ctx context.Context, service, account string) *target.Listing {
+	s := (*f.services.Load())[service].listing(ctx, account)
 	if s == nil {
 		return nil
 	}

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"github.com/postern/postern/internal/target"
 	"github.com/postern/postern/internal/target/child"
 	"github.com/postern/postern/internal/target/mcp"
+	"github.com/postern/postern/internal/upstream"
 )
 
 // minStart is the least time that a child gets to start. A short time limit is meant for calls, not for npx.
@@ -31,6 +33,10 @@ type plan struct {
 	openAPI          *config.OpenAPI
 	credentials      []string
 	mayAsk, prefixes []string
+	trust            trust
+	oauth            *upstream.Service // nil unless Postern gets tokens for it
+	instances        config.Instances
+	account          string        // whose instance it is, if it is one account's
 	access           target.Access // for origin.Client.With
 	allowHTTP        bool
 	limit            int
@@ -57,11 +63,13 @@ func (f *Fleet) plan(name string, s *config.Service, limits config.Limits) *plan
 	} else {
 		p.mcp, p.credentials, p.err = f.secrets.expand(s.MCP)
 	}
+	p.err = cmp.Or(p.err, f.planAccess(name, s, p))
 	return p
 }
 
 func (p *plan) sameInstance(q *plan) bool {
-	return p.page == q.page && reflect.DeepEqual(p.mcp, q.mcp) && reflect.DeepEqual(p.openAPI, q.openAPI) && slices.Equal(p.mayAsk, q.mayAsk) && slices.Equal(p.prefixes, q.prefixes) &&
+	return reflect.DeepEqual(p.trust, q.trust) &&
+		p.page == q.page && reflect.DeepEqual(p.mcp, q.mcp) && reflect.DeepEqual(p.openAPI, q.openAPI) && slices.Equal(p.mayAsk, q.mayAsk) && slices.Equal(p.prefixes, q.prefixes) &&
 		p.allowHTTP == q.allowHTTP && p.limit == q.limit && fmt.Sprint(p.err) == fmt.Sprint(q.err)
 }
 
@@ -104,7 +112,8 @@ func (f *Fleet) open(name string, p *plan, changed func()) (target.Target, error
 	}
 	var err error
 	if p.mcp.Command != "" {
-		options.Child, err = f.childSpec(name, p.mcp)
+		options.Child, err = f.childSpec(p.folder(name), p.mcp)
+		options.Child.Vet = vet(p.trust.admit, options.Child)
 	} else {
 		options.URL, err = serviceURL(p.mcp.URL, p.allowHTTP)
 	}

@@ -3,7 +3,6 @@ package fleet
 import (
 	"encoding/base64"
 	"fmt"
-	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -29,10 +28,11 @@ type secrets struct {
 	scrubber atomic.Pointer[disclosure.Scrubber]
 	mu       sync.Mutex
 	known    map[string]bool
+	tokens   map[string][]string // the newest of each holder
 }
 
 func newSecrets(options Options) *secrets {
-	s := &secrets{options: options, known: map[string]bool{}}
+	s := &secrets{options: options, known: map[string]bool{}, tokens: map[string][]string{}}
 	s.scrubber.Store(disclosure.NewScrubber(options.Key, nil))
 	return s
 }
@@ -77,7 +77,7 @@ func (s *secrets) expand(m *config.MCP) (out config.MCP, credentials []string, e
 		s.add(credential)
 	}
 	if len(s.known) > before {
-		s.scrubber.Store(disclosure.NewScrubber(s.options.Key, slices.Sorted(maps.Keys(s.known))))
+		s.rebuild()
 	}
 	if slices.Sort(missing); len(missing) > 0 {
 		err = fmt.Errorf("%s has no value; keep it with `postern secret set`, or set it in Postern's environment", strings.Join(slices.Compact(missing), ", "))

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/postern/postern/internal/target"
 )
 
@@ -28,6 +30,9 @@ type service struct {
 	log     *slog.Logger
 	started time.Time
 	retire  context.CancelFunc
+
+	accounts *accounts // nil unless each account has its own instance
+	complain rate.Sometimes
 
 	plan   atomic.Pointer[plan]
 	view   atomic.Pointer[view]
@@ -71,14 +76,19 @@ func (c *connection) release() {
 	}
 }
 
-func (f *Fleet) start(name string, p *plan) *service {
+func (f *Fleet) startUnder(ctx context.Context, name string, p *plan) *service {
 	s := &service{fleet: f, name: name, log: f.options.Log.With("service", name), started: time.Now(), wake: make(chan struct{}, 1), reported: map[string]bool{}}
 	s.plan.Store(p)
 	s.doubts.Store(1)
 	s.view.Store(&view{err: errors.New("it is starting"), replaced: make(chan struct{})})
-	var ctx context.Context
-	ctx, s.retire = context.WithCancel(f.ctx)
-	f.running.Go(func() { s.supervise(ctx) })
+	s.complain.Interval = 10 * time.Second
+	ctx, s.retire = context.WithCancel(ctx)
+	if p.trust.perAccount && p.account == "" {
+		s.accounts = &accounts{ctx: ctx, byID: map[string]*own{}}
+		f.running.Go(func() { s.reap(ctx) })
+	} else {
+		f.running.Go(func() { s.supervise(ctx) })
+	}
 	return s
 }
 
@@ -88,7 +98,9 @@ func (s *service) adopt(p *plan) {
 	if cap(p.slots) == cap(old.slots) {
 		p.slots = old.slots
 	}
+	p.oauth, p.access = old.oauth, old.access
 	s.plan.Store(p)
+	s.accounts.each(func(account string, o *own) { o.adopt(p.as(account)) })
 	if !maps.Equal(p.pins, old.pins) {
 		s.changed() // pin may have seen a definition that no notice announced
 	} else if p.driftCheck != old.driftCheck {
@@ -174,7 +186,7 @@ func (s *service) serve(ctx context.Context) (up bool, covers uint64, err error)
 			// A child that died while starting raised doubts of its own, which this failure answers.
 			return up, s.doubts.Load(), err
 		}
-		v := &view{conn: c, live: make(map[string]string, len(offer.Checkpoints)), instance: offer.Instance, covers: covers, replaced: make(chan struct{})}
+		v := &view{conn: c, live: make(map[string]string, len(offer.Checkpoints)), instance: offer.Instance + artifact(p.trust.admit), covers: covers, replaced: make(chan struct{})}
 		for _, published := range offer.Checkpoints {
 			v.live[published.Name] = published.Fingerprint()
 		}
@@ -207,7 +219,7 @@ func (s *service) report(pins map[string]pin, live map[string]string) {
 		if s.reported[ref] = drifted; drifted {
 			s.log.Warn("checkpoint is blocked: its definition changed; review it with `postern pin`", "checkpoint", s.fleet.secrets.text(ref))
 		}
-		if s.fleet.options.Drift != nil {
+		if s.fleet.options.Drift != nil && s.plan.Load().account == "" { // one account's drift is no other's
 			s.fleet.options.Drift(ref, drifted)
 		}
 	}
