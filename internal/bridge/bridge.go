@@ -38,7 +38,8 @@ type bridge struct {
 	hangUp  context.CancelCauseFunc
 
 	mu               sync.Mutex
-	session, version string // from initialize
+	session, version string              // from initialize
+	standing         map[string]*message // what a restart of Postern undoes: subscriptions by URI, and the log level under ""
 	pending          map[string]*message
 	params           map[string][]mcpwire.Param // by tool; nil until listed
 	said             string                     // the last thing logged
@@ -59,7 +60,7 @@ func Run(ctx context.Context, options Options, in io.Reader, out io.Writer) erro
 	defer transport.CloseIdleConnections()
 	running, hangUp := context.WithCancelCause(ctx)
 	defer hangUp(nil)
-	b := &bridge{Options: options, url: url, out: out, hangUp: hangUp, pending: map[string]*message{}, client: &http.Client{
+	b := &bridge{Options: options, url: url, out: out, hangUp: hangUp, pending: map[string]*message{}, standing: map[string]*message{}, client: &http.Client{
 		Transport: transport,
 		// Following a redirect would send the call a second time, and the token elsewhere.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },

@@ -1,7 +1,10 @@
 package bridge
 
 import (
+	"bytes"
 	"context"
+	"fmt"
+	"maps"
 	"net/http"
 	"time"
 
@@ -10,8 +13,6 @@ import (
 )
 
 const (
-	toolsChanged = "notifications/tools/list_changed"
-
 	firstWait, longestWait = 250 * time.Millisecond, 5 * time.Second
 	// refusedWait keeps a dead token from using up its address's limit of failed authentications.
 	refusedWait = time.Minute
@@ -28,7 +29,7 @@ func (b *bridge) follow(ctx context.Context, listen *message) {
 		f := b.exchange(ctx, listen, func() {
 			b.forget()
 			if again && listen == nil {
-				b.write(mcpwire.AppendRequest(nil, nil, toolsChanged, nil))
+				b.missed(nil, b.restore(ctx))
 			}
 		}, func(message []byte) {
 			switch method, _ := payload.String(payload.Get(message, "method")); method {
@@ -38,8 +39,8 @@ func (b *bridge) follow(ctx context.Context, listen *message) {
 					b.write(message)
 				}
 				acknowledged = true
-				if params := payload.Get(message, "params"); again && string(payload.Get(params, "notifications", "toolsListChanged")) == "true" {
-					b.write(mcpwire.AppendRequest(nil, nil, toolsChanged, payload.Delete(params, "notifications")))
+				if params := payload.Get(message, "params"); again {
+					b.missed(payload.Delete(params, "notifications"), payload.Get(params, "notifications"))
 				}
 			default:
 				b.forget()
@@ -64,5 +65,35 @@ func (b *bridge) follow(ctx context.Context, listen *message) {
 		case <-ctx.Done():
 			return
 		}
+	}
+}
+
+// restore asks again for the log level and subscriptions of the older era, which
+// a restart has lost. It returns what the client listens for, as the newer era says it.
+func (b *bridge) restore(ctx context.Context) (filter []byte) {
+	b.mu.Lock()
+	standing := maps.Clone(b.standing)
+	b.mu.Unlock()
+	var uris [][]byte
+	for uri, m := range standing {
+		// If this fails, so does the stream, and both are tried again.
+		_ = b.exchange(ctx, m, nil, func(reply []byte) {
+			if uri != "" && payload.Get(reply, "result") != nil {
+				uris = append(uris, payload.AppendString(nil, uri))
+			}
+		})
+	}
+	return fmt.Appendf(nil, `{"toolsListChanged":true,"promptsListChanged":true,"resourcesListChanged":true,"resourceSubscriptions":[%s]}`, bytes.Join(uris, []byte(",")))
+}
+
+// missed sends every notice that a filter asks for.
+func (b *bridge) missed(params, filter []byte) {
+	for _, list := range []string{"tools", "prompts", "resources"} {
+		if string(payload.Get(filter, list+"ListChanged")) == "true" {
+			b.write(mcpwire.AppendRequest(nil, nil, "notifications/"+list+"/list_changed", params))
+		}
+	}
+	for uri := range payload.Elements(payload.Get(filter, "resourceSubscriptions")) {
+		b.write(mcpwire.AppendRequest(nil, nil, "notifications/resources/updated", payload.Set(params, "uri", uri)))
 	}
 }

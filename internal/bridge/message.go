@@ -118,6 +118,11 @@ func (b *bridge) learn(m *message, header http.Header, answer []byte) {
 	case m.method == "initialize":
 		b.session = header.Get(mcpwire.HeaderSession)
 		b.version, _ = payload.String(payload.Get(answer, "result", "protocolVersion"))
+	case m.method == "resources/subscribe", m.method == "resources/unsubscribe", m.method == "logging/setLevel":
+		uri, _ := payload.String(payload.Get(m.raw, "params", "uri"))
+		if delete(b.standing, uri); m.method != "resources/unsubscribe" && payload.Get(answer, "result") != nil {
+			b.standing[uri] = m
+		}
 	case m.method == "tools/list" && m.version != "":
 		if b.params == nil {
 			b.params = map[string][]mcpwire.Param{}
