@@ -84,9 +84,9 @@ func TestAStateContinuesOneCommandOnce(t *testing.T) {
 			"inputResponses":{"name":{"action":"accept","content":{"name":"lead"}}},`)
 	}
 	state := begin("one")
-	retry(a, "one", state+"x").Want(400, "invalid_input")
-	retry(a, "other", state).Want(400, "invalid_input")
-	retry(g.Agent("me", "second"), "one", state).Want(400, "invalid_input")
+	refused(t, retry(a, "one", state+"x"), "invalid_input")
+	refused(t, retry(a, "other", state), "invalid_input")
+	refused(t, retry(g.Agent("me", "second"), "one", state), "invalid_input")
 	modern(a, "tools/call", "lib_save", `"arguments":{"ask":"one"},`).WantCode("duplicate_suspected")
 	want(t, "rounds", &l.rounds, 1)
 
@@ -112,7 +112,7 @@ func TestAStateContinuesOneCommandOnce(t *testing.T) {
 	g.Must("resume")
 	state = begin("three")
 	g.Must("revoke", "--agent", "coder")
-	retry(a, "three", state).Want(401, "unauthenticated")
+	refused(t, retry(a, "three", state), "unauthenticated")
 	want(t, "writes", &l.writes, 1)
 }
 

@@ -23,8 +23,12 @@ func TestServerEverything(t *testing.T) {
 	g.Start()
 	a := g.With(token)
 	kit.Lacks(t, strings.Join(a.Tools(), " "), "sampling") // it lists that tool only to a client that can sample
-	g.Update(strings.Replace(kit.ReadFile(t, g.Config), "    mcp:\n", "    may_ask: [sampling]\n"+
-		"    checkpoints: {trigger-sampling-request: {effect: read}, gzip-file-as-resource: {effect: read}, toggle-subscriber-updates: {effect: read}}\n    mcp:\n", 1))
+	g.Update(strings.Replace(kit.ReadFile(t, g.Config), "    checkpoints:\n", `    may_ask: [sampling]
+    checkpoints:
+      "trigger-*": {effect: read}
+      "gzip-*": {effect: read}
+      "toggle-*": {effect: read}
+`, 1))
 
 	updates := make(chan string, 64)
 	options := &mcp.ClientOptions{
@@ -33,7 +37,7 @@ func TestServerEverything(t *testing.T) {
 		},
 		ResourceUpdatedHandler: func(_ context.Context, r *mcp.ResourceUpdatedNotificationRequest) { updates <- r.Params.URI },
 	}
-	connect := g.Command("connect", "--url", g.URL)
+	connect := g.Command("connect", "--url", g.URL+"/mcp")
 	connect.Env = append(connect.Env, "POSTERN_TOKEN="+token)
 	bridged := ok(mcp.NewClient(&mcp.Implementation{Name: "test"}, options).
 		Connect(ctx, &mcp.CommandTransport{Command: connect}, &mcp.ClientSessionOptions{ProtocolVersion: kit.OldEra}))(t)

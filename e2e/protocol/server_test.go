@@ -160,3 +160,12 @@ func audited(t *testing.T, g *kit.Gateway, fields ...string) {
 		return false
 	})
 }
+
+// refused fails the test unless the reply is a JSON-RPC error with this code of Postern's. It returns the body.
+func refused(t *testing.T, reply kit.Reply, code string) string {
+	t.Helper()
+	if reply.Get("error", "data", "code") != code {
+		t.Fatalf("want %s, got %s", code, reply.Body)
+	}
+	return reply.Body
+}

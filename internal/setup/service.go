@@ -132,9 +132,15 @@ func (s *service) servedFolders() (folders []string) {
 // propose gives each tool its templates, and entitles the served folders and no more.
 func (s *service) propose() {
 	folders, takesURLs := s.servedFolders(), false
-	var pathless []string
+	var pathless, schemes []string
 	seen := map[string]bool{}
 	for _, published := range s.offer.Checkpoints {
+		if published.Kind == catalog.Resource { // a file: URI is held to the folders, as a path is
+			if scheme, _, ok := strings.Cut(strings.ToLower(strings.TrimPrefix(published.Name, "resource:")), ":"); ok && scheme != "file" {
+				schemes = append(schemes, s.name+"/"+resource.Escape(scheme)+":/**")
+			}
+			continue
+		}
 		paths, urls := templates(s.name, published.Definition, s.Command != "", len(folders) > 0)
 		// A name with a star would be read as a pattern, and a name may be published twice.
 		if strings.Contains(published.Name, "*") || seen[published.Name] {
@@ -163,6 +169,7 @@ func (s *service) propose() {
 			}
 		}
 	}
+	s.entitled = append(s.entitled, slices.Compact(slices.Sorted(slices.Values(schemes)))...)
 	if takesURLs {
 		s.entitled = append(s.entitled, hostsRoot+"/**")
 	}

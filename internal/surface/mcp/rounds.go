@@ -7,8 +7,10 @@ import (
 	"iter"
 	"net/http"
 
+	"github.com/postern/postern/internal/gate"
 	"github.com/postern/postern/internal/mcpwire"
 	"github.com/postern/postern/internal/payload"
+	"github.com/postern/postern/internal/surface"
 )
 
 // conversation is one call of a client of the newer era, across its requests.
@@ -107,8 +109,9 @@ func (x *exchange) rejoin() {
 	state, _ := payload.String(payload.Get(x.Params, "requestState"))
 	suspended, ok := x.asked.LoadAndDelete(x.roundKey(state))
 	if !ok {
-		x.reject(mcpwire.CodeInvalidParams, "The requestState is not that of this request, or is used up, has expired or is another node's. "+
-			"The call that gave it may have had an effect; this retry was not sent.", nil)
+		const message = "The requestState is not that of this request, or is used up, has expired or is another node's. " +
+			"This retry was not sent, but the call that it continues may have had an effect."
+		x.fail(http.StatusBadRequest, mcpwire.CodeInvalidParams, message, facts(surface.Refuse(x.r, x.gate, x.caller, gate.InvalidInput, message)))
 		return
 	}
 	c := suspended.(*conversation)
