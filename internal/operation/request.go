@@ -121,11 +121,9 @@ func (b *Binding) checkPath(path string) error {
 		return nil
 	}
 	path, _ = url.PathUnescape(path) // it was escaped here or on import
-	segments := strings.Split(strings.ToLower(strings.Trim(path, "/")), "/")
-	for _, other := range b.Except {
-		if slices.EqualFunc(strings.Split(strings.Trim(other, "/"), "/"), segments, resource.Glob) {
-			return errors.New("the arguments spell the path of another operation; call that one")
-		}
+	path = strings.ToLower(strings.TrimSuffix(path, "/"))
+	if slices.ContainsFunc(b.Except, func(other string) bool { return resource.Glob(other, path) }) {
+		return errors.New("the arguments spell the path of another operation; call that one")
 	}
 	return nil
 }

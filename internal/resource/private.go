@@ -1,6 +1,9 @@
 package resource
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Private returns how many segments of id come before the first one that t fills
 // from a sensitive argument. It reports false if there is none, or t cannot have made id.
@@ -11,7 +14,8 @@ func (t *Template) Private(id string, sensitive func(Argument) bool) (public int
 			break
 		}
 		for _, p := range parts {
-			if p.placeholder && sensitive(p.argument) {
+			// Past an argument of several segments, nothing tells where a later one starts.
+			if p.placeholder && (sensitive(p.argument) || p.argument.Form == Segments && slices.ContainsFunc(t.arguments, sensitive)) {
 				return i, true
 			}
 		}

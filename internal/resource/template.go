@@ -13,11 +13,12 @@ import (
 // A Form says how an argument becomes segments.
 type Form string
 
-// The forms of an argument: {name}, {name:host} and {name:path}.
+// The forms of an argument: {name}, {name:host}, {name:path} and {name:segments}.
 const (
-	Plain Form = ""
-	Host  Form = "host"
-	Path  Form = "path"
+	Plain    Form = ""
+	Host     Form = "host"
+	Path     Form = "path"
+	Segments Form = "segments" // divided at its slashes, and otherwise as it is
 )
 
 // An Argument is a placeholder of a template.
@@ -87,8 +88,8 @@ func ParseTemplate(text string) (*Template, error) {
 			name, form, _ := strings.Cut(p.text, ":")
 			a := Argument{Name: strings.Split(name, "."), Form: Form(form)}
 			switch {
-			case slices.Contains(a.Name, "") || a.Form != Plain && a.Form != Host && a.Form != Path:
-				return nil, fmt.Errorf("template %q: {%s} is none of {name}, {a.b}, {name:host} and {name:path}", text, p.text)
+			case slices.Contains(a.Name, "") || a.Form != Plain && a.Form != Host && a.Form != Path && a.Form != Segments:
+				return nil, fmt.Errorf("template %q: {%s} is none of {name}, {a.b}, {name:host}, {name:path} and {name:segments}", text, p.text)
 			case a.Form == Path && (i == 0 || i < len(segments)-1 || len(segment) > 1):
 				return nil, fmt.Errorf(`template %q: {%s} must be the whole last segment, as in "files/{%[2]s}"`, text, p.text)
 			}
@@ -183,7 +184,7 @@ func (x *extraction) expand(segments [][]part, above string, n int, text string)
 			return x.add(Resource{ID: above + spread(values[0]), File: values[0]})
 		}
 		for _, value := range values {
-			if err := x.expand(segments, above, n+1, text+Escape(value)); err != nil {
+			if err := x.expand(segments, above, n+1, text+p.argument.escape(value)); err != nil {
 				return err
 			}
 		}
@@ -226,8 +227,15 @@ func (x *extraction) each(v any, a Argument, depth int, visit func(any) error) e
 	return x.each(object[a.Name[depth]], a, depth+1, visit)
 }
 
+func (a Argument) escape(value string) string {
+	if a.Form == Segments {
+		return strings.ReplaceAll(Escape(value), "%2F", "/")
+	}
+	return Escape(value)
+}
+
 func (a Argument) read(v any) ([]string, error) {
-	if n, ok := v.(json.Number); ok && a.Form == Plain {
+	if n, ok := v.(json.Number); ok && (a.Form == Plain || a.Form == Segments) {
 		if digits := string(payload.Canonical(nil, n)); !strings.ContainsAny(digits, ".e") {
 			return []string{digits}, nil
 		}
@@ -238,6 +246,8 @@ func (a Argument) read(v any) ([]string, error) {
 		return nil, errors.New("must be a string or an integer")
 	case !ok:
 		return nil, errors.New("must be a string")
+	case a.Form == Segments && slices.ContainsFunc(strings.Split(text, "/"), func(s string) bool { return s == "" || s == "." || s == ".." }):
+		return nil, errors.New(`cannot have a segment that is empty, "." or ".."`)
 	case a.Form == Host:
 		return hosts(text, NamesURL(a.Name[len(a.Name)-1]))
 	}

@@ -26,7 +26,7 @@ func (t *Target) Discover(ctx context.Context) (target.Offer, error) {
 		return target.Offer{Instance: o.URL.Host, AsPinned: true}, nil
 	}
 	source := document.Source{
-		URL: o.Spec, Load: t.readFile, Base: t.base, Slashes: o.Slashes,
+		URL: o.Spec, Load: t.readFile, Base: o.URL, Slashes: o.Slashes,
 		Headers: slices.Collect(maps.Keys(o.Headers)), Credentials: slices.Sorted(maps.Keys(o.Credentials)),
 	}
 	if o.Spec.Scheme != "file" {

@@ -92,6 +92,12 @@ func (t *Target) request(call *target.Request) (*origin.Request, error) {
 		}
 	}
 	if query := t.options.URL.RawQuery; query != "" {
+		given, _ := url.ParseQuery(strings.Join(r.Query, "&")) // it was escaped here
+		for name := range t.options.URL.Query() {
+			if given.Has(name) {
+				return nil, fmt.Errorf("the query parameter %s is set both by the call and in url; remove it there, or run `postern pin`", name)
+			}
+		}
 		r.Query = append(r.Query, query)
 	}
 	if len(r.Query) > 0 {

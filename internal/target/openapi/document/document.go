@@ -20,7 +20,7 @@ import (
 type Source struct {
 	URL         *url.URL
 	Load        func(*url.URL) ([]byte, error) // refuses what is outside the document's folder or origin
-	Base        string                         // the path of the service's URL
+	Base        *url.URL                       // of the service
 	Headers     []string                       // that the configuration sets
 	Credentials []string                       // the security schemes that have a value
 	Slashes     []string                       // path parameters that may hold slashes
@@ -144,7 +144,7 @@ func (r *reader) notes() (notes []string) {
 		}
 		base = address
 	}
-	if base = strings.Trim(base, "/."); base != "" && r.Base == "" {
+	if base = strings.Trim(base, "/."); base != "" && strings.Trim(r.Base.Path, "/") == "" {
 		notes = append(notes, fmt.Sprintf("The document puts its paths below /%s, but url has no path. Add it to url if the service expects it.", base))
 	}
 	if len(r.schemes) > 0 && len(r.Credentials)+len(r.Headers) == 0 {
@@ -156,7 +156,10 @@ func (r *reader) notes() (notes []string) {
 // ownServer reports whether an operation lives elsewhere than the rest, where url and its credentials do not apply.
 func (r *reader) ownServer(route *route) bool {
 	own := route.operation.get("servers").or(route.item.get("servers")).elements()
-	address := func(server value) string { return cmp.Or(strings.TrimRight(server.get("url").text(), "/"), "/") }
+	address := func(server value) string {
+		_, rest, _ := strings.Cut(server.get("url").text(), "//")
+		return strings.TrimRight(cmp.Or(rest, server.get("url").text()), "/")
+	}
 	return len(own) > 0 && len(r.top["servers"].elements()) > 0 && !slices.ContainsFunc(own, func(server value) bool {
 		return slices.ContainsFunc(r.top["servers"].elements(), func(usual value) bool { return address(usual) == address(server) })
 	})

@@ -65,7 +65,7 @@ func (r *reader) publish(route *route, routes []*route) catalog.Published {
 	}
 	r.addBody(d, route, declared)
 	if strings.Contains(route.path, "{") {
-		d.Except = rivals(route, routes, slices.ContainsFunc(d.Parameters, func(p operation.Parameter) bool { return p.Slashes }))
+		d.Except = r.rivals(route, routes)
 	}
 	effect := catalog.Write
 	if slices.Contains([]string{"GET", "HEAD", "OPTIONS"}, route.method) {
@@ -174,7 +174,9 @@ func (r *reader) addParameter(d *draft, declared value, named map[string]string)
 		p.Argument = a.name
 	}
 	if p.In == "path" && kind != "boolean" && kind != "object" && p.Style != operation.AsJSON {
-		named[p.Name] = a.name
+		if named[p.Name] = a.name; p.Slashes {
+			named[p.Name] += ":segments"
+		}
 	}
 	d.Parameters, d.arguments = append(d.Parameters, p), append(d.arguments, a)
 }

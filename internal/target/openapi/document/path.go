@@ -76,23 +76,24 @@ func template(path string, arguments map[string]string) []string {
 }
 
 // rivals lists the paths of other operations that this one's arguments could spell, and that a server would prefer.
-func rivals(own *route, routes []*route, slashes bool) (paths []string) {
+func (r *reader) rivals(own *route, routes []*route) (paths []string) {
 	// Servers answer HEAD with the handler of GET.
 	kind := func(r *route) string { return strings.Replace(r.method, "HEAD", "GET", 1) }
 	fixed := func(segment string) int { return len(segment) - strings.Count(segment, "*") }
+	spreads := slices.IndexFunc(segments(own.path), func(segment string) bool {
+		return slices.ContainsFunc(r.Slashes, func(name string) bool { return strings.Contains(segment, "{"+name+"}") })
+	})
 	for _, other := range routes {
-		// With slashes in an argument, a longer path can be spelt too.
-		narrower := len(other.shape) > len(own.shape)
-		if len(other.shape) < len(own.shape) || narrower && !slashes || kind(other) != kind(own) {
+		compared, narrower := len(own.shape), len(other.shape) > len(own.shape)
+		if len(other.shape) < compared || narrower && spreads < 0 || kind(other) != kind(own) {
 			continue
+		} else if narrower { // an argument with slashes can spell all the rest
+			compared = spreads
 		}
 		overlaps := true
-		for i := 0; overlaps && i < len(own.shape); i++ {
+		for i := 0; overlaps && i < compared; i++ {
 			mine, theirs := own.shape[i], other.shape[i]
 			open := strings.Contains(mine, "*")
-			if open && slashes && len(other.shape) > len(own.shape) {
-				break
-			}
 			overlaps = mine == theirs || strings.Contains(theirs, "*") && (open || resource.Glob(theirs, mine)) || open && resource.Glob(mine, theirs)
 			narrower = narrower || open && fixed(theirs) > fixed(mine)
 		}

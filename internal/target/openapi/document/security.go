@@ -71,5 +71,5 @@ func (r *reader) withheld(in, name string) bool {
 			return true
 		}
 	}
-	return operation.Reserved(in, name) || in == "header" && slices.ContainsFunc(r.Headers, same)
+	return operation.Reserved(in, name) || in == "header" && slices.ContainsFunc(r.Headers, same) || in == "query" && r.Base.Query().Has(name)
 }
