@@ -14,6 +14,7 @@ import (
 	"github.com/postern/postern/internal/catalog"
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/resource"
+	"github.com/postern/postern/internal/runner"
 	"github.com/postern/postern/internal/setup/clientfile"
 	"github.com/postern/postern/internal/target"
 )
@@ -112,7 +113,7 @@ func (s *session) vet(one *service) error {
 var codeFlags = []string{"--directory", "--project", "--prefix", "--from", "--with", "--with-editable", "--package", "--cache-dir", "--cwd"}
 
 func (s *service) servedFolders() (folders []string) {
-	program := clientfile.Program(unwrap(s.Server).Command)
+	program := runner.Program(unwrap(s.Server).Command)
 	if program == "docker" || program == "podman" { // paths mean something else inside a container
 		return nil
 	}

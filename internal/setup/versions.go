@@ -9,52 +9,25 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/mod/semver"
 
+	"github.com/postern/postern/internal/runner"
 	"github.com/postern/postern/internal/setup/clientfile"
 )
 
-// A runner fetches a package and starts it. Left without a version, it runs whatever was published last.
-type runner struct {
-	packageFlags []string // their value is the package, and the first plain argument then only names its program
-	valueFlags   []string // they take a value that is no package
-	foreignFlags []string // the package does not come from where a look-up would ask
-	spec         *regexp.Regexp
-	exact        *regexp.Regexp
-	newest       func(ctx context.Context, s clientfile.Server, name, wanted string) (string, error)
-	join         string
-}
-
-var runners = map[string]runner{
-	"npx": {
-		packageFlags: []string{"-p", "--package"},
-		valueFlags:   []string{"-c", "--call", "--prefix", "--cache", "--loglevel", "--node-options", "-w", "--workspace"},
-		foreignFlags: []string{"--registry", "--userconfig", "--no", "--no-install"},
-		spec:         regexp.MustCompile(`^((?:@[\w.-]+/)?\w[\w.-]*)(?:@([\w.^~<>=*| -]+))?$`),
-		exact:        regexp.MustCompile(`^v?\d+\.\d+\.\d+([-+][\w.+-]+)?$`),
-		newest:       newestOnNPM,
-		join:         "@",
-	},
-	"uvx": {
-		packageFlags: []string{"--from"},
-		valueFlags: []string{"-p", "--python", "-w", "--with", "--with-editable", "--with-requirements", "--directory", "--project",
-			"--env-file", "--cache-dir", "-c", "--constraints", "--refresh-package", "--prerelease", "--python-preference"},
-		foreignFlags: []string{"-i", "--index", "--index-url", "--default-index", "--extra-index-url", "-f", "--find-links"},
-		spec:         regexp.MustCompile(`^(\w[\w.-]*(?:\[[\w,.-]+\])?)(?:(?:@|==)([\w.*+]+)|([<>~!][\w.*,<>=~! ]+))?$`),
-		exact:        regexp.MustCompile(`^\d[\w.+]*$`),
-		newest:       newestOnPyPI,
-		join:         "==",
-	},
-}
+// registries are the runners whose newest version can be looked up, and how each writes an exact one.
+var registries = map[string]struct {
+	newest func(ctx context.Context, s clientfile.Server, name, wanted string) (string, error)
+	join   string
+}{"npx": {newestOnNPM, "@"}, "uvx": {newestOnPyPI, "=="}}
 
 // unwrap looks through the "cmd /c" that Windows users put before a runner. The arguments are still the server's own.
 func unwrap(s clientfile.Server) clientfile.Server {
-	if clientfile.Program(s.Command) == "cmd" && len(s.Args) > 1 && strings.EqualFold(s.Args[0], "/c") {
+	if runner.Program(s.Command) == "cmd" && len(s.Args) > 1 && strings.EqualFold(s.Args[0], "/c") {
 		s.Command, s.Args = s.Args[1], s.Args[2:]
 	}
 	return s
@@ -66,7 +39,7 @@ var networkSettings = strings.Fields(`HTTPS_PROXY https_proxy HTTP_PROXY http_pr
 // carryNetworkSettings writes down how a runner reaches its registry. Postern's children inherit none of that, and behind
 // a company's proxy they could not start.
 func carryNetworkSettings(s clientfile.Server) {
-	if _, ok := runners[clientfile.Program(unwrap(s).Command)]; !ok {
+	if _, ok := registries[runner.Program(unwrap(s).Command)]; !ok {
 		return
 	}
 	for _, name := range networkSettings {
@@ -79,56 +52,27 @@ func carryNetworkSettings(s clientfile.Server) {
 // fixVersions rewrites the server's packages to exact versions.
 func fixVersions(ctx context.Context, s clientfile.Server) error {
 	s = unwrap(s)
-	r, ok := runners[clientfile.Program(s.Command)]
+	r, ok := registries[runner.Program(s.Command)]
 	if !ok {
 		return nil
 	}
-	args := s.Args
-	places, foreign := r.packages(args)
-	for _, i := range places {
-		flag, spec := "", args[i]
-		if name, value, ok := strings.Cut(spec, "="); ok && strings.HasPrefix(name, "-") {
-			flag, spec = name+"=", value
-		}
-		match := r.spec.FindStringSubmatch(spec)
-		if match != nil && r.exact.MatchString(match[2]) {
+	for _, p := range runner.Packages(s.Command, s.Args) {
+		if p.Exact {
 			continue
 		}
-		if match == nil || foreign {
+		if p.Foreign {
 			return errors.New("its package does not come from the default registry")
 		}
-		version, err := r.newest(ctx, s, match[1], strings.Join(match[2:], ""))
-		if err == nil && !r.exact.MatchString(version) {
+		version, err := r.newest(ctx, s, p.Name, p.Wanted)
+		if err == nil && !runner.IsExact(s.Command, version) {
 			err = errors.New("the answer holds no version")
 		}
 		if err != nil {
-			return fmt.Errorf("looking up %s: %w", match[1], err)
+			return fmt.Errorf("looking up %s: %w", p.Name, err)
 		}
-		args[i] = flag + match[1] + r.join + version
+		s.Args[p.Arg] = p.Flag + p.Name + r.join + version
 	}
 	return nil
-}
-
-// packages returns the positions of the arguments that name a package.
-func (r runner) packages(args []string) (places []int, foreign bool) {
-	for i := 0; i < len(args); i++ {
-		flag, _, inline := strings.Cut(args[i], "=")
-		if !strings.HasPrefix(flag, "-") {
-			if places == nil {
-				places = []int{i}
-			}
-			break
-		}
-		isPackage := slices.Contains(r.packageFlags, flag)
-		foreign = foreign || slices.Contains(r.foreignFlags, flag)
-		if !inline && (isPackage || slices.Contains(r.valueFlags, flag)) {
-			i++
-		}
-		if isPackage && i < len(args) {
-			places = append(places, i)
-		}
-	}
-	return places, foreign
 }
 
 func newestOnNPM(ctx context.Context, s clientfile.Server, name, wanted string) (string, error) {

@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/postern/postern/internal/runner"
 )
 
 // Server is one entry of a client's file. Until Resolve, its text may hold the client's variables.
@@ -92,16 +93,10 @@ func newServer(name string, raw jsontext.Value, workspace string, inputs []input
 
 // isPostern finds an entry that would make the gateway call itself, by its program or by the kind of its token.
 func (s Server) isPostern() bool {
-	return Program(s.Command) == "postern" || s.URL != "" && strings.EqualFold(s.Name, "postern") ||
+	return runner.Program(s.Command) == "postern" || s.URL != "" && strings.EqualFold(s.Name, "postern") ||
 		slices.ContainsFunc(append([]string{s.URL}, s.Args...), func(text string) bool {
 			return strings.Contains(text, "://localhost:7420/") || strings.Contains(text, "://127.0.0.1:7420/")
 		})
-}
-
-// Program is a command's name without its folder or Windows extension, in lower case.
-func Program(command string) string {
-	name := strings.ToLower(path.Base(strings.ReplaceAll(command, `\`, "/")))
-	return strings.TrimSuffix(strings.TrimSuffix(name, ".exe"), ".cmd")
 }
 
 // texts drops null, by which VS Code unsets a variable.
