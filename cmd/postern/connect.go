@@ -29,5 +29,6 @@ which other users of the machine could see.`,
 	command.Flags().StringVar(&options.URL, "url", "", "Postern's MCP endpoint (default $POSTERN_URL, or "+bridge.DefaultURL+")")
 	command.Flags().StringVar(&options.TokenFile, "token-file", "", "a file that holds the token, read again for each request")
 	command.Flags().StringVar(&options.DeviceKey, "device-key", "", "the key file of the device that the token is bound to")
+	command.Flags().StringVar(&options.Task, "task", "", "the task whose tools to offer")
 	return command
 }

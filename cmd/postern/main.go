@@ -55,6 +55,7 @@ func rootCommand(app *app) *cobra.Command {
 		keyCommand(app),
 		pauseCommand(app),
 		pinCommand(app),
+		publisherCommand(app),
 		restoreCommand(app),
 		resumeCommand(app),
 		revokeCommand(app),

@@ -9,6 +9,7 @@ import (
 
 func pinCommand(app *app) *cobra.Command {
 	var account string
+	var move []string
 	cmd := asking(&cobra.Command{
 		Use:     "pin [PATTERN]",
 		Short:   "Show what services now publish against the lock file, and accept it",
@@ -17,9 +18,10 @@ func pinCommand(app *app) *cobra.Command {
 		RunE: app.run(func(cmd *cobra.Command, h *home.Home, args []string) error {
 			o := operator(cmd)
 			o.As = account
-			return admin.Pin(cmd.Context(), h, append(args, "*")[0], o)
+			return admin.Pin(cmd.Context(), h, append(args, "*")[0], o, move...)
 		}),
 	})
 	cmd.Flags().StringVar(&account, "as", "", "the account as which to ask a service that answers each account apart")
+	cmd.Flags().StringArrayVar(&move, "move", nil, "bind this task's checkpoints to their newest versions; repeat for more")
 	return cmd
 }

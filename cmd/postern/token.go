@@ -50,6 +50,7 @@ func scopeFlags(cmd *cobra.Command, scope *policy.Scope) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&scope.Checkpoints, "checkpoints", nil, "only checkpoints that match this pattern; repeat for more")
 	flags.StringArrayVar(&scope.Resources, "resources", nil, "only resources that match this selector; repeat for more")
+	flags.StringVar(&scope.Task, "task", "", "only the tools of this task, on every surface")
 	flags.BoolVar(&scope.ReadOnly, "read-only", false, "only checkpoints whose effect is read")
 }
 
@@ -117,6 +118,9 @@ func printDelegations(cmd *cobra.Command, delegations []*identity.Delegation) er
 
 func describeScope(scope policy.Scope) string {
 	parts := slices.Concat(scope.Checkpoints, scope.Resources)
+	if scope.Task != "" {
+		parts = append(parts, "task "+scope.Task)
+	}
 	if scope.ReadOnly {
 		parts = append(parts, "read only")
 	}

@@ -47,6 +47,7 @@ func showChange(active config.Source, next *config.Revision, o Operator) {
 	}
 	if old, err := config.Compile(active); err == nil {
 		showReach(old, next, o)
+		showBindings(old, next, o)
 	} else {
 		o.Say("The active revision no longer compiles, so who gains access cannot be shown.")
 	}

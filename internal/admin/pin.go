@@ -17,8 +17,8 @@ import (
 )
 
 // Pin shows what the services now publish against the lock file, and accepts it. What cannot be pinned is an error,
-// but does not hold up the rest.
-func Pin(ctx context.Context, h *home.Home, pattern string, o Operator) error {
+// but does not hold up the rest. The tasks in move are bound to the newest versions.
+func Pin(ctx context.Context, h *home.Home, pattern string, o Operator, move ...string) error {
 	source, err := h.Source()
 	if err != nil {
 		return err
@@ -43,15 +43,23 @@ func Pin(ctx context.Context, h *home.Home, pattern string, o Operator) error {
 	if len(p.Changes) == 0 && len(p.failed) == 0 && pattern != "*" {
 		return fmt.Errorf("%q matches nothing that is published or pinned", pattern)
 	}
+	if err := p.bind(file, move); err != nil {
+		return err
+	}
 	p.show(h.Paths, o)
-	if fresh := p.Fresh(); len(fresh) > 0 || p.restored {
-		if err := o.confirm(fmt.Sprintf("Pin %s?", Count(len(fresh), "new version"))); err != nil {
+	p.showTasks(o)
+	if fresh := p.Fresh(); len(fresh) > 0 || p.restored || p.rebound {
+		what := Count(len(fresh), "new version")
+		if p.rebound {
+			what += " and the tasks' bindings"
+		}
+		if err := o.confirm("Pin " + what + "?"); err != nil {
 			return err
 		}
 		if err := p.Accept(ctx, h, o.Name); err != nil {
 			return err
 		}
-		o.Say("Pinned %s in %s.\nNothing changes for agents until you run `postern apply`.", Count(len(fresh), "new version"), h.Lock)
+		o.Say("Pinned %s in %s.\nNothing changes for agents until you run `postern apply`.", what, h.Lock)
 	} else {
 		o.Say("Nothing new to pin.")
 	}
@@ -77,6 +85,10 @@ type Proposal struct {
 	source   config.Source // the files that it was made from
 	restored bool          // the lock file is gone, and the active revision's stands in
 	failed   []string      // services and checkpoints
+
+	rebound bool     // the bindings of some task change
+	bound   grouping // the versions that tasks gain
+	behind  config.Problems
 }
 
 // Propose works out what pinning would change. It writes nothing.

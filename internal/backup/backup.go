@@ -18,6 +18,7 @@ import (
 	"github.com/postern/postern/internal/home"
 	"github.com/postern/postern/internal/identity"
 	"github.com/postern/postern/internal/store"
+	"github.com/postern/postern/internal/target/native"
 )
 
 // Take writes a consistent copy of the store to a new file, while servers go on.
@@ -88,6 +89,7 @@ func disarm(ctx context.Context, paths home.Paths, s *store.Store, actor string)
 		return errors.Join(
 			authority.PauseIn(tx, authority.Everything, actor),
 			command.MarkRestored(tx, revision.Limits.ReplayWindow), // first, or what was pending would be told as refused
+			native.RevokeAll(tx),
 			evidence.EndAll(tx, actor),
 			identity.RevokeIn(tx, identity.Selection{}, actor),
 		)

@@ -19,6 +19,7 @@ const DefaultURL = "http://localhost:7420/mcp"
 // Options says where Postern is and how to prove who calls.
 type Options struct {
 	URL       string    // of the MCP endpoint; one with no path stands for its /mcp
+	Task      string    // if set, the endpoint is that task's, below URL
 	Token     string    // used if there is no TokenFile
 	TokenFile string    // read for each request, so that a new token needs no restart
 	DeviceKey string    // the file of the key that signs each request, if the token is bound to one
@@ -38,6 +39,9 @@ func (o Options) endpoint() (string, error) {
 	}
 	if u.Path == "" || u.Path == "/" {
 		u.Path = "/mcp"
+	}
+	if o.Task != "" {
+		u = u.JoinPath(url.PathEscape(o.Task))
 	}
 	return u.String(), nil
 }

@@ -34,7 +34,7 @@ func New(versions ...*Checkpoint) (*Catalog, error) {
 			return nil, fmt.Errorf("%q is pinned twice", v.ref)
 		}
 		c.byRef[v.ref] = v
-		if superseded := i+1 < len(c.versions) && c.versions[i+1].ID() == v.id; superseded != v.Retired {
+		if superseded := i+1 < len(c.versions) && c.versions[i+1].ID() == v.id; superseded != v.Retired && !v.Numbered {
 			return nil, fmt.Errorf("%q must be retired exactly if a later version is pinned", v.ref)
 		}
 		if v.Retired {
@@ -54,7 +54,7 @@ func New(versions ...*Checkpoint) (*Catalog, error) {
 // ByRef finds "shop/refund@3", retired or not. It is nil if there is none.
 func (c *Catalog) ByRef(ref string) *Checkpoint { return c.byRef[ref] }
 
-// ByID finds the serving version of "shop/refund". It is nil if there is none.
+// ByID finds the newest serving version of "shop/refund". It is nil if there is none.
 func (c *Catalog) ByID(id string) *Checkpoint { return c.byID[id] }
 
 // ByTool finds the serving version with an MCP name. It is nil if there is none.

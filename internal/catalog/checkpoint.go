@@ -28,6 +28,7 @@ const (
 // Published is a checkpoint as its service offers it now.
 type Published struct {
 	Name       string
+	Version    int // the service's own number for it, or 0 if Postern gives one
 	Kind       Kind
 	Definition jsontext.Value // an MCP tool object, whole
 	Binding    jsontext.Value // optional: how the target makes the call
@@ -56,19 +57,21 @@ func hash(text []byte) string {
 // A Checkpoint is one operation at one version. It must not change once it is in
 // use, and is then safe for concurrent use.
 type Checkpoint struct {
-	Service     string `json:"service"`
-	Name        string `json:"name"`
-	Version     int    `json:"version"`
-	Retired     bool   `json:"retired,omitzero"` // superseded: it can be found, but not called
-	Kind        Kind   `json:"kind"`
-	Tool        string `json:"tool"`   // its name over MCP
-	Prefix      string `json:"prefix"` // that Tool was made from
+	Service     string   `json:"service"`
+	Name        string   `json:"name"`
+	Version     int      `json:"version"`
+	Retired     bool     `json:"retired,omitzero"`  // superseded: only a task that holds it can call it
+	Numbered    bool     `json:"numbered,omitzero"` // Version is the service's own, and serves beside its others
+	Tasks       []string `json:"tasks,omitempty"`   // that are bound to it
+	Kind        Kind     `json:"kind"`
+	Tool        string   `json:"tool"`   // its name over MCP
+	Prefix      string   `json:"prefix"` // that Tool was made from
 	Settings    `json:"settings"`
 	Proposal    Settings       `json:"proposal"` // what holds where the operator says nothing
 	Definition  jsontext.Value `json:"definition"`
 	Binding     jsontext.Value `json:"binding,omitzero"`
 	Fingerprint string         `json:"fingerprint"` // of what the service published
-	Digest      string         `json:"digest"`      // of the whole version, but for Retired
+	Digest      string         `json:"digest"`      // of the whole version, but for Retired and Tasks
 
 	id, ref string // set by the catalog, to spare the path of a call
 
@@ -112,11 +115,15 @@ func (c *Checkpoint) Matches(operator Settings) bool {
 }
 
 func (c *Checkpoint) published() Published {
-	return Published{Name: c.Name, Kind: c.Kind, Definition: c.Definition, Binding: c.Binding}
+	p := Published{Name: c.Name, Kind: c.Kind, Definition: c.Definition, Binding: c.Binding}
+	if c.Numbered {
+		p.Version = c.Version
+	}
+	return p
 }
 
 func (c *Checkpoint) digest() string {
-	return hash(encode([]any{c.Service, c.Name, c.Version, c.Tool, c.Prefix, c.Settings, c.Proposal, c.Fingerprint}))
+	return hash(encode([]any{c.Service, c.Key(), c.Version, c.Tool, c.Prefix, c.Settings, c.Proposal, c.Fingerprint}))
 }
 
 // retired copies c, because a catalog that is still serving may hold it.
@@ -124,6 +131,6 @@ func (c *Checkpoint) retired() *Checkpoint {
 	return &Checkpoint{
 		Service: c.Service, Name: c.Name, Version: c.Version, Retired: true, Kind: c.Kind, Tool: c.Tool, Prefix: c.Prefix,
 		Settings: c.Settings, Proposal: c.Proposal, Definition: c.Definition, Binding: c.Binding,
-		Fingerprint: c.Fingerprint, Digest: c.Digest, id: c.id, ref: c.ref,
+		Fingerprint: c.Fingerprint, Digest: c.Digest, Numbered: c.Numbered, Tasks: c.Tasks, id: c.id, ref: c.ref,
 	}
 }

@@ -29,17 +29,23 @@ func (c *Catalog) Plan(p Pinning) ([]Change, *Catalog, error) {
 	offered := map[string][]Published{}
 	for _, old := range c.serving {
 		if old.Service == p.Service {
-			offered[old.Name] = nil
+			offered[old.Key()] = nil
 		}
 	}
 	for _, published := range p.Published {
-		offered[published.Name] = append(offered[published.Name], published)
+		offered[published.Key()] = append(offered[published.Key()], published)
 	}
 	var changes []Change
-	for _, name := range slices.Sorted(maps.Keys(offered)) {
+	for _, key := range slices.Sorted(maps.Keys(offered)) {
+		name, old := key, c.ByKey(p.Service, key)
+		if offers := offered[key]; offers != nil {
+			name = offers[0].Name
+		} else if old != nil {
+			name = old.Name
+		}
 		id := p.Service + "/" + name
 		if p.Pattern == "" || p.Pattern == p.Service || resource.Glob(p.Pattern, id) || resource.Glob(p.Pattern, name) {
-			changes = append(changes, p.change(name, c.byID[id], offered[name]))
+			changes = append(changes, p.change(key, old, c.byID[id], offered[key]))
 		}
 	}
 	c.nameTools(changes)
@@ -54,22 +60,24 @@ func (c *Catalog) Plan(p Pinning) ([]Change, *Catalog, error) {
 		}
 	}
 	for _, v := range c.versions {
-		if superseded[v] {
-			v = v.retired()
+		switch {
+		case !superseded[v]:
+			versions = append(versions, v)
+		case !v.Numbered:
+			versions = append(versions, v.retired())
 		}
-		versions = append(versions, v)
 	}
 	next, err := New(versions...)
 	return changes, next, err
 }
 
-func (p Pinning) change(name string, old *Checkpoint, offers []Published) Change {
-	change := Change{ID: p.Service + "/" + name, Old: old, Kind: Missing}
+func (p Pinning) change(key string, old, newest *Checkpoint, offers []Published) Change {
+	change := Change{ID: p.Service + "/" + key, Old: old, Kind: Missing}
 	var next *Checkpoint
 	if len(offers) > 0 {
 		change.Kind = Unusable
 		if change.Err = usable(offers); change.Err == nil {
-			next, change.Err = p.version(offers[0], Propose(offers[0]), old)
+			next, change.Err = p.version(offers[0], Propose(offers[0]), old, newest)
 		}
 	}
 	if change.Err == nil && len(offers) > 0 {
@@ -78,7 +86,7 @@ func (p Pinning) change(name string, old *Checkpoint, offers []Published) Change
 		// The configuration must agree with the lock file even while the service does
 		// not offer the checkpoint, so new settings apply to the pinned definition.
 		var err error
-		next, err = p.version(old.published(), old.Proposal, old)
+		next, err = p.version(old.published(), old.Proposal, old, newest)
 		change.Err = cmp.Or(change.Err, err)
 	}
 	switch {
@@ -113,10 +121,10 @@ func usable(offers []Published) error {
 }
 
 // version makes the version that follows old. It is nil if old will still do.
-func (p Pinning) version(published Published, proposal Settings, old *Checkpoint) (*Checkpoint, error) {
+func (p Pinning) version(published Published, proposal Settings, old, newest *Checkpoint) (*Checkpoint, error) {
 	var operator Settings
 	if p.Settings != nil {
-		operator = p.Settings(published.Name)
+		operator = p.Settings(published.Key())
 	}
 	next := &Checkpoint{
 		Service: p.Service, Name: published.Name, Version: 1, Kind: published.Kind, Prefix: p.Prefix, Proposal: proposal,
@@ -127,6 +135,9 @@ func (p Pinning) version(published Published, proposal Settings, old *Checkpoint
 		if old.Prefix == p.Prefix {
 			next.Tool = old.Tool
 		}
+	}
+	if err := next.number(published.Version, old, newest); err != nil {
+		return nil, err
 	}
 	next.Settings = Effective(operator, next.Proposal)
 	if next.Tool != "" && next.Fingerprint == old.Fingerprint && next.Equal(old.Settings) && old.Matches(operator) {
@@ -159,7 +170,7 @@ func (c *Catalog) nameTools(changes []Change) {
 			taken := func(name string) bool {
 				return given[name] || c.byTool[name] != nil && c.byTool[name] != change.Old
 			}
-			stem := notInToolName.ReplaceAllString(v.Prefix+v.Own(), "_")
+			stem := notInToolName.ReplaceAllString(v.toolName(), "_")
 			if strings.HasPrefix(strings.ToLower(stem), "postern_") {
 				stem = "x_" + stem
 			}
@@ -169,7 +180,7 @@ func (c *Catalog) nameTools(changes []Change) {
 				sum := hash(fmt.Appendf(nil, "%d %s", n, change.ID))
 				name = stem[:min(len(stem), maxToolName-7)] + "_" + sum[len(sum)-6:]
 			}
-			if repair || name == v.Prefix+v.Own() {
+			if repair || name == v.toolName() {
 				v.Tool, given[space+name] = space+name, true
 			}
 		}

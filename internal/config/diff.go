@@ -147,7 +147,7 @@ func pinChanges(active, next []byte) (lines []string) {
 		return []string{"(cannot be read)"}
 	}
 	for _, cp := range after.All() {
-		change := catalog.Change{ID: cp.ID(), Old: before.ByID(cp.ID()), New: cp, Kind: catalog.ChangedSettings}
+		change := catalog.Change{ID: cp.ID(), Old: before.ByKey(cp.Service, cp.Key()), New: cp, Kind: catalog.ChangedSettings}
 		switch {
 		case change.Old == nil:
 			lines = append(lines, fmt.Sprintf("+ %s (%s, %s risk)", cp.Ref(), cp.Effect, cp.Risk))
@@ -161,7 +161,7 @@ func pinChanges(active, next []byte) (lines []string) {
 		lines = append(lines, strings.Split(strings.TrimRight(change.String(), "\n"), "\n")...)
 	}
 	for _, cp := range before.All() {
-		if after.ByID(cp.ID()) == nil {
+		if after.ByKey(cp.Service, cp.Key()) == nil {
 			lines = append(lines, "- "+cp.Ref())
 		}
 	}

@@ -28,6 +28,7 @@ type Source struct{ Config, Lock []byte }
 type File struct {
 	Accounts    map[string]Account   `yaml:"accounts" empty:"ok"`
 	Services    map[string]*Service  `yaml:"services" empty:"ok"`
+	Tasks       map[string]*Task     `yaml:"tasks" empty:"ok"`
 	SSO         *SSO                 `yaml:"sso"`
 	Workloads   map[string]*Workload `yaml:"workloads" empty:"ok"`
 	Server      Server               `yaml:"server" empty:"ok"`
@@ -128,6 +129,8 @@ func (*File) check(c *checker, _ Key) {
 	c.checkWaits()
 	if c.catalog != nil {
 		c.checkLock()
+		c.retireNative()
+		c.bindTasks()
 	}
 }
 

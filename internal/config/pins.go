@@ -79,8 +79,8 @@ func (c *checker) checkPins(s *Service, pinned []*catalog.Checkpoint, at Key) {
 	var names []string
 	stale := map[string][]string{} // by the entry to point at, or "" for none
 	for _, cp := range pinned {
-		names = append(names, cp.Name)
-		if cp.Matches(s.Settings(cp.Name)) {
+		names = append(names, cp.Name, cp.Key())
+		if cp.Matches(s.Settings(cp.Key())) {
 			continue
 		}
 		entry := cp.Name
@@ -92,6 +92,7 @@ func (c *checker) checkPins(s *Service, pinned []*catalog.Checkpoint, at Key) {
 		}
 		stale[entry] = append(stale[entry], cp.Ref())
 	}
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	for entry, refs := range stale {
 		if len(refs) > 3 {
 			refs = append(refs[:3:3], fmt.Sprintf("and %d more", len(refs)-3))

@@ -21,6 +21,7 @@ import (
 // Service is something that does work.
 type Service struct {
 	MCP     *MCP     `yaml:"mcp"`
+	Native  *Native  `yaml:"native"`
 	OpenAPI *OpenAPI `yaml:"openapi"`
 	Page    *Page    `yaml:"page"`
 
@@ -47,7 +48,7 @@ type Service struct {
 }
 
 // targetKeys are the keys that say how a service is reached. It has exactly one.
-var targetKeys = []string{"mcp", "openapi", "page"}
+var targetKeys = []string{"mcp", "openapi", "page", "native"}
 
 // MCP is an MCP server: a child to start, or an address. Values may hold ${NAME}.
 type MCP struct {
@@ -60,9 +61,13 @@ type MCP struct {
 }
 
 // Settings gives the operator's settings for a checkpoint. Key by key, its exact
-// name wins over patterns, and a longer pattern over a shorter.
+// name wins over patterns, and a longer pattern over a shorter. For a native
+// service, NAME@VERSION wins over NAME.
 func (s *Service) Settings(name string) catalog.Settings {
 	settings, patterns := s.Checkpoints[name], s.patterns
+	if bare, _, versioned := strings.Cut(name, "@"); versioned && s.Native != nil {
+		return settings.Over(s.Settings(bare))
+	}
 	if patterns == nil { // not from a file
 		patterns = s.findPatterns()
 	}

@@ -12,6 +12,7 @@ type Caller struct {
 	Token       string
 	Remote      string  // the peer's address, as in http.Request.RemoteAddr
 	Surface     string  // "mcp" or "http"
+	Task        string  // the one that the request is made through, if any
 	Declared    string  // the name that the client gives itself, unverified
 	Traceparent string  // W3C trace context; a malformed one starts a new trace
 	Assertion   string  // of the call that a service is handling, if it calls back
@@ -74,4 +75,5 @@ type Listed struct {
 	Effect     string
 	Risk       string
 	Tool       []byte // the pinned MCP tool object, under its published name
+	Searched   bool   // its task has it searched for, not listed
 }

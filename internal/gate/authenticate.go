@@ -77,6 +77,9 @@ func (g *Gate) authenticate(ctx context.Context, r *request) error {
 	}
 	r.agent, r.Declared = a, cmp.Or(a.Declared, r.Declared)
 	r.caller = a.caller(r.Declared, r.Surface, pathOf(a.Agent, r.Surface))
+	if err := r.enterTask(); err != nil {
+		return err
+	}
 	return g.join(ctx, r)
 }
 

@@ -27,7 +27,9 @@ func (g *Gate) resolve(ctx context.Context, r *request) error {
 		}
 	}
 	revision := r.state.revision
-	if r.Tool != "" {
+	if r.Tool != "" && r.task != nil {
+		r.checkpoint = r.task.Resolve(r.Tool)
+	} else if r.Tool != "" {
 		r.checkpoint = revision.Catalog.ByTool(r.Tool)
 	} else if r.Prompt != "" || r.URI != "" {
 		var err error
@@ -37,13 +39,13 @@ func (g *Gate) resolve(ctx context.Context, r *request) error {
 	} else {
 		r.checkpoint = revision.Catalog.ByRef(r.Checkpoint)
 	}
-	if r.ran = r.checkpoint; r.ran != nil && r.ran.Retired && r.readsResult() {
+	if r.ran = r.checkpoint; r.ran != nil && !r.caller.Scope.Serves(r.ran) && r.readsResult() {
 		r.checkpoint = revision.Catalog.ByID(r.ran.ID()) // an old result is judged by today's version
 	}
 	if r.checkpoint == nil || revision.Services[r.checkpoint.Service] == nil {
 		return unknown("not_pinned")
 	}
-	if r.checkpoint.Retired { // or naming the old version would dodge a raised risk
+	if !r.caller.Scope.Serves(r.checkpoint) { // or naming the old version would dodge a raised risk
 		return unknown("retired")
 	}
 	if reason, hidden := revision.Policy.Hidden(&r.caller, r.checkpoint); hidden {
@@ -167,6 +169,8 @@ func (g *Gate) reserve(ctx context.Context, r *request) error {
 	switch {
 	case err == nil:
 		r.held = append(r.held, r.instance.Release)
+	case errors.Is(err, fleet.ErrDrifted) && r.checkpoint.Retired:
+		r.unready = refuse(TargetNotAdmitted, "The service no longer serves %s. An operator must move this task to the current version.", r.checkpoint.Ref()).because("drift")
 	case errors.Is(err, fleet.ErrDrifted):
 		r.unready = refuse(TargetNotAdmitted, "%s no longer matches its pin. An operator must review it with `postern pin`.", r.checkpoint.Ref()).because("drift")
 	case errors.Is(err, target.ErrNotAdmitted):

@@ -80,10 +80,13 @@ func (s Supposed) request(revision *config.Revision) (*policy.Request, error) {
 	req := &policy.Request{
 		Caller: policy.Caller{
 			Account: revision.Account(s.Account), Agent: s.Agent, Declared: s.Declared, Device: s.Device,
-			Surface: s.Surface, Path: pathOf(s.Agent, s.Surface),
+			Surface: s.Surface, Path: throughTask(pathOf(s.Agent, s.Surface), s.Scope.Task),
 		},
 		Checkpoint: cmp.Or(pins.ByRef(s.Checkpoint), pins.ByID(s.Checkpoint), pins.ByTool(s.Checkpoint)),
 		Labels:     s.Labels, Now: s.At,
+	}
+	if t := revision.Tasks[s.Scope.Task]; t != nil {
+		req.Checkpoint = cmp.Or(t.Bound.Resolve(s.Checkpoint), req.Checkpoint)
 	}
 	var known []string
 	switch {

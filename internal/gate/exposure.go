@@ -69,7 +69,7 @@ func (g *Gate) loggedResources(r *request) []string {
 func (g *Gate) views(r *request, stored bool) ([]disclosure.View, error) {
 	exposure, err := r.checkpoint.Exposure()
 	views := []disclosure.View{{Exposure: exposure, Tighter: r.decision.Tighter, Echoes: r.aliases, Refiltered: stored}}
-	if current := r.state.revision.Catalog.ByID(r.checkpoint.ID()); current != nil && current != r.checkpoint && err == nil {
+	if current := r.state.revision.Catalog.ByID(r.checkpoint.ID()); current != nil && r.checkpoint.Retired && err == nil {
 		exposure, err = current.Exposure()
 		views = append(views, disclosure.View{Exposure: exposure, Refiltered: true})
 	}
@@ -164,7 +164,7 @@ func (g *Gate) loggable(r *request, err error) error {
 // listing returns a tool object whose output schema fits all that the caller can be given.
 func listing(r *request, c *catalog.Checkpoint) []byte {
 	revision := r.state.revision
-	if current := revision.Catalog.ByID(c.ID()); revision.Policy.MayTighten(&r.caller, c) || current != nil && current != c && current.Output != nil {
+	if current := revision.Catalog.ByID(c.ID()); revision.Policy.MayTighten(&r.caller, c) || current != nil && c.Retired && current.Output != nil {
 		return c.VaryingListing()
 	}
 	return c.Listing()

@@ -25,6 +25,7 @@ import (
 	"github.com/postern/postern/internal/quota"
 	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/target/fleet"
+	"github.com/postern/postern/internal/target/native"
 	"github.com/postern/postern/internal/target/page"
 	"github.com/postern/postern/internal/upstream"
 )
@@ -42,6 +43,7 @@ type Gate struct {
 	evidence  *evidence.Ledger
 	notices   *notice.Sender
 	meter     *quota.Meter
+	registry  *native.Registry
 	node      *command.Node
 	fleet     *fleet.Fleet
 	pages     *page.Hub
@@ -53,6 +55,7 @@ type Gate struct {
 	address    atomic.Pointer[string]
 	refreshing sync.Mutex
 	queues     queues
+	publishing sync.Map // a rate limiter for each native service
 	strangers  *strangers
 	complain   rate.Sometimes
 	drift      sync.Map // versions whose drift, or return, is not noted in the store yet
@@ -72,7 +75,7 @@ func Open(ctx context.Context, h *home.Home, log *slog.Logger) (*Gate, error) {
 	g := &Gate{
 		store: h.Store, keys: h.Keys, authority: h.Authority, identity: h.Identity, kept: h.Secrets, vault: h.Vault, commands: h.Commands,
 		aliases: alias.New(h.Store, h.Keys), meter: quota.NewMeter(h.Store, h.Keys), node: node, protected: h.Own(), log: log,
-		evidence: h.Evidence, notices: notice.NewSender(h.Store, log),
+		evidence: h.Evidence, registry: h.Registry(), notices: notice.NewSender(h.Store, log),
 		queues: queues{byName: map[queueName]*queue{}}, strangers: newStrangers(),
 		complain: rate.Sometimes{Interval: 5 * time.Second}, draining: make(chan struct{}),
 	}

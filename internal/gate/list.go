@@ -15,12 +15,15 @@ func (g *Gate) List(ctx context.Context, caller Caller) ([]Listed, error) {
 	if err := g.govern(ctx, r, g.limit, g.allow); err != nil {
 		return nil, err
 	}
+	if r.task != nil {
+		return r.listBindings(g.bindings(ctx, r)), nil
+	}
 	revision := r.state.revision
 	var listed []Listed
 	offered := g.offered(ctx, r)
 	for _, checkpoint := range revision.Catalog.All() {
 		if !checkpoint.Kind.IsProse() && revision.Services[checkpoint.Service] != nil && revision.Policy.Lists(&r.caller, checkpoint) && offered(checkpoint) {
-			listed = append(listed, Listed{checkpoint.Ref(), string(checkpoint.Effect), string(checkpoint.Risk), listing(r, checkpoint)})
+			listed = append(listed, Listed{checkpoint.Ref(), string(checkpoint.Effect), string(checkpoint.Risk), listing(r, checkpoint), false})
 		}
 	}
 	return listed, nil

@@ -52,7 +52,7 @@ func (c Code) HTTPStatus() int {
 		return http.StatusNotFound
 	case TooLarge:
 		return http.StatusRequestEntityTooLarge
-	case InProgress, DuplicateSuspected, NotPending:
+	case InProgress, DuplicateSuspected, VersionConflict, NotPending:
 		return http.StatusConflict
 	case RequestKeyConflict:
 		return http.StatusUnprocessableEntity

@@ -16,6 +16,7 @@ import (
 	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/target"
 	"github.com/postern/postern/internal/target/fleet"
+	"github.com/postern/postern/internal/task"
 	"github.com/postern/postern/service"
 )
 
@@ -45,6 +46,7 @@ type attempt struct {
 	caller     policy.Caller
 	parent     *service.Assertion    // of the call that this one is made for
 	chain      []service.Participant // nil unless it came through a service
+	task       *task.Task            // that the caller is narrowed to, if any
 	stored     *command.Command      // what lookup names
 	checkpoint *catalog.Checkpoint
 	ran        *catalog.Checkpoint // the version behind the result: checkpoint, unless that has superseded it

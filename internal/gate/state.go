@@ -25,6 +25,7 @@ type state struct {
 	revision   *config.Revision
 	roster     identity.Roster
 	signing    *assertion.Keys
+	published  map[string]int // how many versions each native service has
 	secrets    map[string]string
 	agents     *lru.Cache[identity.TokenHash, *agent]
 	superseded chan struct{}
@@ -94,6 +95,9 @@ func (g *Gate) load(ctx context.Context, stale *state) (*state, error) {
 		return nil, err
 	}
 	if next.secrets, err = g.kept.All(ctx); err != nil {
+		return nil, err
+	}
+	if err := g.followPublications(ctx, stale, next); err != nil {
 		return nil, err
 	}
 	next.agents, err = lru.New[identity.TokenHash, *agent](cachedAgents)

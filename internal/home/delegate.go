@@ -36,7 +36,7 @@ func (h *Home) files() (*config.Revision, error) {
 }
 
 // Delegate creates a delegation and its token, unless the terms name an
-// account or a checkpoint that does not exist.
+// account, task or checkpoint that does not exist.
 func (h *Home) Delegate(ctx context.Context, terms identity.Terms, actor string) (*identity.Delegation, string, error) {
 	revision, err := h.Serving(ctx)
 	if err != nil {
@@ -44,6 +44,9 @@ func (h *Home) Delegate(ctx context.Context, terms identity.Terms, actor string)
 	}
 	if revision.Account(terms.Account) == nil {
 		return nil, "", fmt.Errorf("there is no account %q that is active; see `postern account list`, or add it under `accounts` and run `postern apply`", terms.Account)
+	}
+	if name := terms.Scope.Task; name != "" && revision.Tasks[name] == nil {
+		return nil, "", fmt.Errorf("there is no task %q that is active; add it under `tasks` and run `postern apply`", name)
 	}
 	for _, pattern := range terms.Scope.Checkpoints {
 		if !slices.ContainsFunc(revision.Catalog.All(), func(c *catalog.Checkpoint) bool { return resource.Glob(pattern, c.ID()) }) {

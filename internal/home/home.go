@@ -95,7 +95,7 @@ func (h *Home) Revision(ctx context.Context) (*config.Revision, error) {
 
 // Targets returns what is needed to reach this installation's services.
 func (h *Home) Targets(log *slog.Logger, secret func(name string) (string, bool)) fleet.Options {
-	return fleet.Options{Secret: secret, Dir: h.Dir(), Key: h.Keys.Derive("placeholder"), Log: log, Vault: h.Vault}
+	return fleet.Options{Registry: h.Registry(), Secret: secret, Dir: h.Dir(), Key: h.Keys.Derive("placeholder"), Log: log, Vault: h.Vault}
 }
 
 // Operator names, for the audit log, whoever runs this process.

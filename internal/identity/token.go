@@ -33,6 +33,9 @@ func (dir *Directory) ByToken(ctx context.Context, hash TokenHash) (Token, error
 	return Token{d, time.UnixMilli(until)}, err
 }
 
+// NewToken makes a random token, in the form that secret scanners know.
+func NewToken() string { return newToken() }
+
 func newToken() string { return TokenPrefix + rand.Text() + rand.Text()[:14] }
 
 func keepToken(tx *store.Tx, token, delegation string, expires int64) error {

@@ -49,10 +49,10 @@ func (p *Policy) Explain(req *Request) Explanation {
 	x := explainer{trial: trial{Request: req}}
 	result := Explanation{Decision: p.Decide(req), Listed: p.Lists(&req.Caller, req.Checkpoint)}
 	e := p.entries[req.Checkpoint]
-	if e != nil && e.Retired {
+	if e != nil && !req.Scope.Serves(e.Checkpoint) {
 		result.Decision = Decision{Hidden: true, Reason: "retired"}
 	}
-	if e == nil || e.Retired || req.Account == nil {
+	if e == nil || !req.Scope.Serves(e.Checkpoint) || req.Account == nil {
 		x.say("expose", Refuses, nil, "the account, or this version of the checkpoint, is not being served")
 		result.Steps = x.steps
 		return result

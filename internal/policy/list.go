@@ -30,7 +30,7 @@ func (p *Policy) Hidden(c *Caller, cp *catalog.Checkpoint) (reason string, hidde
 // Lists reports whether some input could be allowed. Any condition is taken to
 // be able to go either way.
 func (p *Policy) Lists(c *Caller, cp *catalog.Checkpoint) bool {
-	if _, hidden := p.Hidden(c, cp); hidden || cp.Retired {
+	if _, hidden := p.Hidden(c, cp); hidden || !c.Scope.Serves(cp) {
 		return false
 	}
 	if slices.ContainsFunc(c.Through, func(hop Caller) bool { return !p.Lists(&hop, cp) }) {

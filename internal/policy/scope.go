@@ -14,6 +14,7 @@ type Scope struct {
 	Checkpoints []string `json:"checkpoints,omitempty"`
 	Resources   []string `json:"resources,omitempty"`
 	ReadOnly    bool     `json:"read_only,omitzero"`
+	Task        string   `json:"task,omitempty"`
 }
 
 // CompiledScope is a Scope ready for decisions. Nil narrows nothing.
@@ -48,7 +49,7 @@ func (s *CompiledScope) offers(e *entry) bool {
 	if s == nil {
 		return true
 	}
-	return (!s.scope.ReadOnly || !e.Writes()) &&
+	return (!s.scope.ReadOnly || !e.Writes()) && (s.scope.Task == "" || slices.Contains(e.Tasks, s.scope.Task)) &&
 		(len(s.scope.Checkpoints) == 0 || anyMatches(s.scope.Checkpoints, e.ID())) &&
 		!slices.ContainsFunc(e.outlines, func(o outline) bool { return !o.reachedBy(s.selectors) })
 }

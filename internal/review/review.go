@@ -110,7 +110,7 @@ func (d *Desk) recheck(tx *store.Tx, who *passkey.Person, id string, revision *c
 }
 
 func superseded(a *evidence.Approval, revision *config.Revision) string {
-	if pinned := revision.Catalog.ByRef(a.Checkpoint); pinned == nil || pinned.Retired {
+	if pinned := revision.Catalog.ByRef(a.Checkpoint); pinned == nil || pinned.Retired && pinned.Tasks == nil {
 		return "version_changed"
 	}
 	return ""

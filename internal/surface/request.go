@@ -35,6 +35,7 @@ func Caller(r *http.Request, surface string) gate.Caller {
 		Declared:    Declared(r.Header.Get("Postern-Client")),
 		Assertion:   r.Header.Get(service.AssertionHeader),
 		Traceparent: r.Header.Get("Traceparent"),
+		Task:        r.PathValue("task"),
 		Host:        r.Host,
 		Path:        r.URL.Path,
 	}

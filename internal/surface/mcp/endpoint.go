@@ -34,12 +34,14 @@ type endpoint struct {
 	subscribers map[callKey]*subscriber
 }
 
-// Register adds /mcp to mux.
+// Register adds /mcp and /mcp/{task} to mux.
 func Register(mux *http.ServeMux, g *gate.Gate) {
 	e := &endpoint{gate: g, subscribers: map[callKey]*subscriber{}}
 	e.levels, _ = lru.New[callKey, string](rememberedLevels) // fails only for a size below 1
 	mux.Handle("/mcp", e)
 	mux.Handle("/mcp/{$}", e)
+	mux.Handle("/mcp/{task}", e)
+	mux.Handle("/mcp/{task}/{$}", e)
 }
 
 // era is a set of protocol eras.

@@ -31,6 +31,7 @@ func (x *exchange) page(list string, listed []gate.Listed, err error) {
 		x.refuse(gate.AsRefusal(err))
 		return
 	}
+	listed, own := unlisted(listed)
 	next := 0
 	if cursor, _ := payload.String(payload.Get(x.Params, "cursor")); cursor != "" {
 		// The cursor names the page's first checkpoint, so a list that changes meanwhile skips nothing unnoticed.
@@ -52,8 +53,8 @@ func (x *exchange) page(list string, listed []gate.Listed, err error) {
 		page[len(page)-1] = ']'
 		page = surface.Member(page, "nextCursor", listed[next].Checkpoint)
 	} else {
-		for i := 0; list == gate.Tools && i < len(ownTools); i++ {
-			page = append(ownTools[i].appendDefinition(page), ',')
+		for i := 0; list == gate.Tools && i < len(own); i++ {
+			page = append(own[i].appendDefinition(page), ',')
 		}
 		page = append(bytes.TrimSuffix(page, []byte(",")), ']')
 	}
@@ -82,14 +83,17 @@ func (x *exchange) callTool() {
 	}
 	ctx, done := x.cancellable()
 	defer done()
-	for i := range ownTools {
-		if ownTools[i].name == call.Tool {
-			ownTools[i].call(ctx, x)
-			return
-		}
+	if own := ownToolNamed(call.Tool); own != nil {
+		own.call(ctx, x)
+		return
 	}
 	call.Progress = x.progress()
-	if x.client.era == modern {
+	if call.Tool == callByName {
+		if problem := unwrap(&call); problem != "" {
+			x.invalidCall(problem)
+			return
+		}
+	} else if x.client.era == modern {
 		call.Vet = x.vetParams
 	}
 	reply, err := x.gate.Invoke(ctx, call)

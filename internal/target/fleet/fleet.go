@@ -17,6 +17,7 @@ import (
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/disclosure"
 	"github.com/postern/postern/internal/target"
+	"github.com/postern/postern/internal/target/native"
 	"github.com/postern/postern/internal/upstream"
 )
 
@@ -29,13 +30,14 @@ var (
 
 // Options are what a fleet needs of its surroundings.
 type Options struct {
-	Secret  func(name string) (string, bool) // kept secrets, which come before the environment; may be nil
-	Dir     string                           // the configuration's folder, against which relative paths are read
-	Key     []byte                           // for scrubbers
-	Log     *slog.Logger                     // may be nil
-	Pages   target.Target                    // serves every page service; may be nil
-	Vault   *upstream.Vault
-	Account string // as whom Discover asks a service that answers each account apart
+	Secret   func(name string) (string, bool) // kept secrets, which come before the environment; may be nil
+	Dir      string                           // the configuration's folder, against which relative paths are read
+	Key      []byte                           // for scrubbers
+	Log      *slog.Logger                     // may be nil
+	Pages    target.Target                    // serves every page service; may be nil
+	Vault    *upstream.Vault
+	Account  string           // as whom Discover asks a service that answers each account apart
+	Registry *native.Registry // what native services have published
 	// Drift is told of each pinned checkpoint when it is first seen and whenever it starts or stops differing from
 	// its pin, before any call is admitted on that finding. It may be nil.
 	Drift func(ref string, drifted bool)
@@ -105,7 +107,7 @@ func (f *Fleet) Sync(revision *config.Revision) {
 	}
 	for _, c := range revision.Catalog.All() {
 		if p := plans[c.Service]; p != nil {
-			p.pins[c.Ref()] = pin{c.Name, c.Fingerprint}
+			p.pins[c.Ref()] = pin{c.Key(), c.Fingerprint}
 			p.discreet = p.discreet || c.Output != nil || c.Aliased() != nil || revision.Policy != nil && revision.Policy.Tightens(c)
 		}
 	}

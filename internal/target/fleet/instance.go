@@ -90,7 +90,7 @@ func (s *service) admit(ctx context.Context, c *catalog.Checkpoint) (*view, erro
 
 // verdict leaves out why a service is down: that is for operators, and can quote a child's standard error.
 func (v *view) verdict(c *catalog.Checkpoint) error {
-	switch live, present := v.live[c.Name]; {
+	switch live, present := v.live[c.Key()]; {
 	case errors.Is(v.err, target.ErrNotAdmitted):
 		return target.ErrNotAdmitted
 	case errors.Is(v.err, target.ErrNotLinked):

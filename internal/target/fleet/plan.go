@@ -31,6 +31,7 @@ type plan struct {
 	page             bool
 	mcp              config.MCP
 	openAPI          *config.OpenAPI
+	native           bool // mcp holds its address and headers
 	credentials      []string
 	mayAsk, prefixes []string
 	trust            trust
@@ -58,6 +59,8 @@ func (f *Fleet) plan(name string, s *config.Service, limits config.Limits) *plan
 	}
 	if s.OpenAPI != nil {
 		p.openAPI, p.credentials, p.err = f.secrets.expandOpenAPI(s.OpenAPI)
+	} else if p.native = s.Native != nil; p.native {
+		p.mcp, p.credentials, p.err = f.secrets.expand(&config.MCP{URL: s.Native.URL, Headers: s.Native.Headers})
 	} else if s.MCP == nil {
 		p.err = fmt.Errorf("the service %s does not say how it is reached", name)
 	} else {
@@ -70,7 +73,7 @@ func (f *Fleet) plan(name string, s *config.Service, limits config.Limits) *plan
 func (p *plan) sameInstance(q *plan) bool {
 	return reflect.DeepEqual(p.trust, q.trust) &&
 		p.page == q.page && reflect.DeepEqual(p.mcp, q.mcp) && reflect.DeepEqual(p.openAPI, q.openAPI) && slices.Equal(p.mayAsk, q.mayAsk) && slices.Equal(p.prefixes, q.prefixes) &&
-		p.allowHTTP == q.allowHTTP && p.limit == q.limit && fmt.Sprint(p.err) == fmt.Sprint(q.err)
+		p.native == q.native && p.allowHTTP == q.allowHTTP && p.limit == q.limit && fmt.Sprint(p.err) == fmt.Sprint(q.err)
 }
 
 func (p *plan) discover(ctx context.Context, t target.Target) (target.Offer, error) {
@@ -100,6 +103,9 @@ func (p *plan) discover(ctx context.Context, t target.Target) (target.Offer, err
 func (f *Fleet) open(name string, p *plan, changed func()) (target.Target, error) {
 	if p.page {
 		return f.options.Pages, nil
+	}
+	if p.native {
+		return f.nativeTarget(name, p)
 	}
 	if p.openAPI != nil {
 		return f.openAPITarget(p, changed == nil)

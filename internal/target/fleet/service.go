@@ -188,7 +188,7 @@ func (s *service) serve(ctx context.Context) (up bool, covers uint64, err error)
 		}
 		v := &view{conn: c, live: make(map[string]string, len(offer.Checkpoints)), instance: offer.Instance + artifact(p.trust.admit), covers: covers, replaced: make(chan struct{})}
 		for _, published := range offer.Checkpoints {
-			v.live[published.Name] = published.Fingerprint()
+			v.live[published.Key()] = published.Fingerprint()
 		}
 		for _, pin := range p.pins {
 			if offer.AsPinned {
