@@ -41,6 +41,8 @@ func (s *Service) Address() string {
 		return s.MCP.URL
 	} else if s.OpenAPI != nil {
 		return s.OpenAPI.URL
+	} else if s.Native != nil {
+		return s.Native.URL
 	}
 	return ""
 }
