@@ -60,7 +60,7 @@ tasks: {issues: {checkpoints: ["hub/*issue*"]}, all: {checkpoints: ["hub/*"], se
 	}
 
 	call(a, "all", "postern_call", `{"name":"hub_read_payroll"}`).WantCode("denied")
-	call(a, "all", "postern_call", `{"name":"postern_call"}`).WantCode("unknown_checkpoint")
+	call(a, "all", "postern_call", `{"name":"postern_call"}`).WantCode(unknownTool)
 	call(a, "all", "postern_call", `{"name":"hub_create_issue","arguments":"{\"id\":1,\"id\":2}"}`).WantCode("invalid_input")
 	call(a, "all", "postern_call", `{"name":"hub_create_issue","arguments":{"id":"x"}}`).WantCode("invalid_input")
 	hub.WantCalls(2)

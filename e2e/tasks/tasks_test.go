@@ -13,6 +13,9 @@ import (
 
 const id = `{"id":{"type":"integer"}}`
 
+// unknownTool is the JSON-RPC error for a tool that is hidden or absent.
+const unknownTool = "-32602"
+
 func call(a *kit.Agent, task, tool, arguments string) kit.Reply {
 	return a.Do("POST", "/mcp/"+task, fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":%s}}`, tool, arguments))
 }
@@ -53,10 +56,10 @@ func TestATaskHasItsOwnNamesAndNoAuthority(t *testing.T) {
 	}
 	kit.Lacks(t, list(a, "support").Body, "shop_", "postern_search")
 	kit.Contains(t, fmt.Sprint(g.Audit()), "[agent:coder task:support mcp]")
-	call(a, "support", "shop_get", `{}`).WantCode("unknown_checkpoint")
-	call(a, "support", "shop_wipe", `{}`).WantCode("unknown_checkpoint")
-	call(a, "support", "postern_search", `{}`).WantCode("unknown_checkpoint")
-	a.Call("find", `{}`).WantCode("unknown_checkpoint")
+	call(a, "support", "shop_get", `{}`).WantCode(unknownTool)
+	call(a, "support", "shop_wipe", `{}`).WantCode(unknownTool)
+	call(a, "support", "postern_search", `{}`).WantCode(unknownTool)
+	a.Call("find", `{}`).WantCode(unknownTool)
 	list(a, "absent").Want(404, "unknown_checkpoint")
 	list(g.With(""), "absent").Want(401, "unauthenticated")
 
@@ -80,9 +83,9 @@ func TestADelegationIsLimitedToItsTaskEverywhere(t *testing.T) {
 		t.Fatal(tools)
 	}
 	kit.Lacks(t, a.Do("GET", "/v1/checkpoints", "").Want(200, "").Body, "wipe")
-	a.Call("shop_wipe", `{}`).WantCode("unknown_checkpoint")
+	a.Call("shop_wipe", `{}`).WantCode(unknownTool)
 	a.Invoke("shop/wipe@1", `{}`).Want(404, "unknown_checkpoint")
-	call(a, "other", "shop_wipe", `{}`).WantCode("unknown_checkpoint")
+	call(a, "other", "shop_wipe", `{}`).WantCode(unknownTool)
 	if list(a, "other").Body != list(a, "absent").Body {
 		t.Error("another task can be told from none")
 	}

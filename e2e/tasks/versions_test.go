@@ -61,7 +61,7 @@ func TestAnOldBindingDodgesNoTightening(t *testing.T) {
 	get(a, `{"id":1,"user":"lead"}`).WantCode("invalid_input")
 
 	g.Update(configure(shop, "{effect: write, risk: high}", ""))
-	get(reader, `{}`).WantCode("unknown_checkpoint")
+	get(reader, `{}`).WantCode(unknownTool)
 	get(a, `{}`).WantCode("approval_required")
 	shop.WantCalls(2)
 
@@ -81,6 +81,6 @@ func TestAVersionThatCannotTakeTheCurrentSettingsIsNotCalled(t *testing.T) {
 	g.Pin()
 	shop.Publish(first)
 	kit.Contains(t, g.Apply(), "no task can call it", "number")
-	call(g.Agent("me", "coder"), "named", "get", `{"id":7,"number":1}`).WantCode("unknown_checkpoint")
+	call(g.Agent("me", "coder"), "named", "get", `{"id":7,"number":1}`).WantCode(unknownTool)
 	shop.WantCalls(0)
 }
