@@ -114,10 +114,20 @@ func Clear(tx *store.Tx, seen time.Time, entry audit.Record) error {
 	return err
 }
 
-// Sweep forgets the reads of revoked delegations. One that has only expired can be renewed.
+// Inherit gives a delegation that no person made the labels of its agent's others.
+func Inherit(tx *store.Tx, delegation, account, agent string) error {
+	_, err := tx.Exec(`INSERT INTO reads (delegation, label, id, checkpoint, resource, started, ends)
+		SELECT $1, r.label, r.id, r.checkpoint, r.resource, r.started, r.ends FROM reads r JOIN delegations d ON d.id = r.delegation
+		WHERE d.account = $2 AND d.agent = $3 ON CONFLICT DO NOTHING`, delegation, account, agent)
+	return err
+}
+
+// Sweep forgets the reads of revoked delegations, once a later one has had the
+// chance to inherit them. One that has only expired can be renewed.
 func Sweep(s *store.Store) {
 	s.Later(func(tx *store.Tx) error {
-		_, err := tx.Exec(`DELETE FROM reads WHERE delegation IN (SELECT id FROM delegations WHERE revoked > 0)`)
+		_, err := tx.Exec(`DELETE FROM reads WHERE delegation IN (SELECT d.id FROM delegations d WHERE d.revoked > 0 AND EXISTS
+			(SELECT 1 FROM delegations later WHERE later.account = d.account AND later.agent = d.agent AND later.created >= d.revoked))`)
 		return err
 	})
 }

@@ -147,12 +147,14 @@ func (dir *Directory) Renew(ctx context.Context, which Selection, lifetime time.
 	if err != nil {
 		return nil, err
 	}
-	return dir.change(ctx, which, func(tx *store.Tx, d *Delegation) error {
-		d.Expires = tx.Now().Add(lifetime)
-		d.record(tx, "token.renew", actor, map[string]string{"expires": d.Expires.UTC().Format(time.RFC3339)})
-		_, err := tx.Exec(`UPDATE delegations SET expires = $1 WHERE id = $2`, d.Expires.UnixMilli(), d.ID)
-		return err
-	})
+	return dir.change(ctx, which, func(tx *store.Tx, d *Delegation) error { return d.renew(tx, lifetime, actor) })
+}
+
+func (d *Delegation) renew(tx *store.Tx, lifetime time.Duration, actor string) error {
+	d.Expires = tx.Now().Add(lifetime)
+	d.record(tx, "token.renew", actor, map[string]string{"expires": d.Expires.UTC().Format(time.RFC3339)})
+	_, err := tx.Exec(`UPDATE delegations SET expires = $1 WHERE id = $2`, d.Expires.UnixMilli(), d.ID)
+	return err
 }
 
 // Revoke ends the selected delegations. Once it returns, no node admits a

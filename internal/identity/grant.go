@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/postern/postern/internal/flow"
 	"github.com/postern/postern/internal/store"
 )
 
@@ -133,15 +134,22 @@ func issue(tx *store.Tx, d *Delegation, lifetime time.Duration) (Tokens, error) 
 }
 
 // Workload gives a workload an access token. Its tokens share a delegation, so
-// that its session and approvals outlast each of them.
+// that its session and approvals outlast each of them. No person takes part, so
+// there must be no way here to lose its labels: the delegation is renewed, not
+// replaced, and a further one starts with what the others have read.
 func (dir *Directory) Workload(ctx context.Context, terms Terms, lifetime time.Duration) (t Tokens, err error) {
 	terms.Lifetime = workloadLifetime
 	err = dir.store.Write(ctx, func(tx *store.Tx) error {
 		d, err := scanDelegation(tx.QueryRow(`SELECT `+delegationColumns+` FROM delegations d
-			WHERE account = $1 AND agent = $2 AND client = $3 AND audience = $4 AND revoked = 0 AND expires > $5 ORDER BY expires DESC LIMIT 1`,
-			terms.Account, terms.Agent, terms.Client, terms.Audience, tx.Now().Add(lifetime).UnixMilli()))
+			WHERE account = $1 AND agent = $2 AND client = $3 AND audience = $4 AND revoked = 0 ORDER BY expires DESC LIMIT 1`,
+			terms.Account, terms.Agent, terms.Client, terms.Audience))
 		if errors.Is(err, ErrNoDelegation) {
-			d, err = create(tx, terms, "agent:"+terms.Agent)
+			if d, err = create(tx, terms, "agent:"+terms.Agent); err == nil {
+				err = flow.Inherit(tx, d.ID, d.Account, d.Agent)
+			}
+		} else if err == nil && d.Expires.Before(tx.Now().Add(lifetime)) {
+			tx.Bump()
+			err = d.renew(tx, workloadLifetime, "agent:"+terms.Agent)
 		}
 		if err == nil {
 			t, err = issue(tx, d, lifetime)
