@@ -106,7 +106,9 @@ func TestDevPinsAgainAsThePageChanges(t *testing.T) {
 	awaitTools(t, agent, "page_describe page_edit page_edit_all page_ring")
 
 	b.Eval(`void postern.offer({name: "edit", description: "Now it only reads.", effect: "read"}, () => 7)`)
-	kit.Eventually(t, "the new definition is pinned", func() bool { return agent.Call("page_edit", `{}`).Get("result", "structuredContent", "result", "value") == "7" })
+	kit.Eventually(t, "the new definition is pinned", func() bool {
+		return agent.Call("page_edit", `{}`).Get("result", "structuredContent", "result", "value") == "7"
+	})
 	kit.Eventually(t, "the manifest is written", func() bool { return strings.Contains(kit.ReadFile(t, manifest), "Now it only reads.") })
 	if cmd.Process.Signal(os.Interrupt) == nil {
 		_ = cmd.Wait()

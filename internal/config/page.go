@@ -26,6 +26,7 @@ func (c *checker) checkPages() {
 		if s.Page == nil {
 			continue
 		}
+		s.Assertion = true // its handlers pass it to their backend
 		for i, origin := range s.Page.Origins {
 			if first := c.file.PageService(origin); first != name {
 				c.fail(Key{"services", name, "page", "origins", i}, fmt.Sprintf("the service %s has this origin too", first), "Keep it in one.")

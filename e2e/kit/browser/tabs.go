@@ -49,7 +49,10 @@ func (b *Browser) Borrow(from *Browser) {
 	Call(b, webauthn.Enable, webauthn.EnableParams{})
 	b.NewAuthenticator()
 	for _, key := range Call(from, webauthn.GetCredentials, webauthn.GetCredentialsParams{AuthenticatorID: from.Authenticator}).Credentials {
-		key.SignCount = float64(borrowed.Add(100))
+		key = &webauthn.Credential{
+			CredentialID: key.CredentialID, IsResidentCredential: true, RpID: key.RpID, PrivateKey: key.PrivateKey, UserHandle: key.UserHandle,
+			SignCount: float64(borrowed.Add(100)),
+		}
 		Call(b, webauthn.AddCredential, webauthn.AddCredentialParams{AuthenticatorID: b.Authenticator, Credential: key})
 	}
 }
