@@ -25,7 +25,7 @@ func TestServerEverything(t *testing.T) {
 	kit.Lacks(t, strings.Join(a.Tools(), " "), "sampling") // it lists that tool only to a client that can sample
 	g.Update(strings.Replace(kit.ReadFile(t, g.Config), "    checkpoints:\n", `    may_ask: [sampling]
     checkpoints:
-      "trigger-*": {effect: read}
+      trigger-sampling-request: {effect: read}
       "gzip-*": {effect: read}
       "toggle-*": {effect: read}
 `, 1))

@@ -14,7 +14,7 @@ import (
 	"github.com/postern/postern/internal/target"
 )
 
-// answerWait is how long a caller has to answer a service.
+// answerWait is how long after its admission a call can still be waiting for its caller.
 const answerWait = 10 * time.Minute
 
 // Client is a caller's way to hear from a service during a call. Its functions
@@ -85,10 +85,10 @@ func (g *Gate) ask(ctx context.Context, r *request, requests []byte) (results []
 		var verdict *Refusal
 		err := g.govern(ctx, g.anew(r, action), g.resolve, g.prepare, g.decide, func(ctx context.Context, now *request) error {
 			switch need := now.decision.Require; {
+			case slices.Contains(need.Rules, policy.RuleDataFlow):
+				verdict = decline("data_flow", "the caller has read untrusted content and private data, so its answer may not be sent out")
 			case now.checkpoint.Ref() != r.checkpoint.Ref() || need.Exceeds(r.decision.Require):
 				verdict = decline("policy_changed", "the call would no longer be allowed as it was")
-			case slices.Contains(need.Rules, policy.RuleDataFlow):
-				verdict = decline("data_flow", "a person allowed only the call's own input to leave")
 			default:
 				verdict = vet(now)
 			}
@@ -116,7 +116,7 @@ func (g *Gate) ask(ctx context.Context, r *request, requests []byte) (results []
 	}); err != nil {
 		return nil, err
 	}
-	waiting, cancel := context.WithTimeout(ctx, answerWait)
+	waiting, cancel := context.WithDeadline(ctx, r.now.Add(answerWait))
 	defer cancel()
 	go func() {
 		select {

@@ -68,6 +68,9 @@ func label(tx *store.Tx, r *request, stored *command.Command) error {
 	if stored == nil {
 		r.read.Ends = tx.Now().Add(r.longest())
 	}
+	if stored == nil && len(r.state.revision.Services[r.checkpoint.Service].MayAsk) > 0 {
+		r.read.Ends = r.read.Ends.Add(answerWait)
+	}
 	return r.read.Note(tx)
 }
 

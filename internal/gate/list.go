@@ -30,12 +30,12 @@ func (g *Gate) List(ctx context.Context, caller Caller) ([]Listed, error) {
 }
 
 // Watch calls changed once it is watching, and then with each of the caller's
-// lists that may have changed: Tools, Prompts or Resources.
-// It returns when ctx ends, the token stops being valid or
-// the gate drains.
+// lists that may have changed: Tools, Prompts or Resources. It returns when ctx
+// ends, the token stops being valid or the gate drains.
 func (g *Gate) Watch(ctx context.Context, caller Caller, changed func(list string)) error {
 	seen := map[string][sha256.Size]byte{}
 	var last *request
+	var lastListed <-chan struct{}
 	var lastTabs <-chan struct{}
 	for {
 		r := g.newRequest(Call{Caller: caller}, "connect")
@@ -44,10 +44,14 @@ func (g *Gate) Watch(ctx context.Context, caller Caller, changed func(list strin
 		if err := g.govern(ctx, r, g.current); err != nil {
 			return err
 		}
-		prose := g.changedProse(r, seen)
 		tabs := g.pages.Changed(r.agent.ID)
-		if last == nil || tabs != lastTabs || r.state.Revision != last.state.Revision || !reflect.DeepEqual(r.agent.Scope, last.agent.Scope) ||
-			!reflect.DeepEqual(r.agent.account, last.agent.account) {
+		moved := last == nil || r.state.Revision != last.state.Revision || !reflect.DeepEqual(r.agent.Scope, last.agent.Scope) ||
+			!reflect.DeepEqual(r.agent.account, last.agent.account)
+		var prose []string
+		if moved || relisted != lastListed {
+			prose = g.changedProse(r, seen)
+		}
+		if moved || tabs != lastTabs {
 			changed(Tools)
 		}
 		for _, list := range prose {
@@ -55,7 +59,7 @@ func (g *Gate) Watch(ctx context.Context, caller Caller, changed func(list strin
 				changed(list)
 			}
 		}
-		last, lastTabs = r, tabs
+		last, lastTabs, lastListed = r, tabs, relisted
 		select {
 		case <-tabs:
 		case <-r.state.superseded:

@@ -16,23 +16,23 @@ import (
 const (
 	// maxPinned is how many resources of a changing list are still pinned one by one.
 	maxPinned = 100
-	// proseWait bounds each list besides the tools, so that one that hangs leaves them working.
-	proseWait = 3 * time.Second
+	// proseWait bounds the lists besides the tools. It is less than calls wait for a check, so one that hangs fails none.
+	proseWait = 8 * time.Second
 )
 
 // discoverProse adds the server's prompts and resources to an offer.
 func (t *Target) discoverProse(ctx context.Context, offer *target.Offer) {
+	wait := proseWait
+	if deadline, ok := ctx.Deadline(); ok {
+		wait = min(wait, time.Until(deadline)/2)
+	}
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
 	list := func(capability, method, member string) [][]byte {
 		if !t.server.has(capability) {
 			return nil
 		}
-		wait := proseWait
-		if deadline, ok := ctx.Deadline(); ok {
-			wait = time.Until(deadline) / 4
-		}
-		limited, cancel := context.WithTimeout(ctx, wait)
-		defer cancel()
-		items, err := t.list(limited, method, member)
+		items, err := t.list(ctx, method, member)
 		if fault, ok := errors.AsType[*faultError](err); err != nil && (!ok || fault.code != mcpwire.CodeMethodNotFound) {
 			offer.Skipped = append(offer.Skipped, target.Skipped{Name: method, Reason: t.options.quote(err.Error())})
 		}
