@@ -56,7 +56,7 @@ func TestPublishedDocuments(t *testing.T) {
 					case got[0].operation != "" && !strings.HasPrefix(ref, "api/"+got[0].operation):
 						t.Errorf("%s arrived as %s", ref, got[0].operation)
 					default:
-						equal(t, reply.Raw("result"), `{"ok":true}`)
+						equal(t, reply.Get("status"), "succeeded")
 						valid++
 					}
 				}
@@ -113,7 +113,8 @@ func sample(root map[string]any, given any, depth int) any {
 	schema, _ := given.(map[string]any)
 	schema = maps.Clone(schema)
 	list := func(keyword string) []any { all, _ := schema[keyword].([]any); return all }
-	parts := slices.Concat(list("allOf"), list("anyOf")[:min(1, len(list("anyOf")))])
+	alternatives := slices.Concat(list("anyOf"), list("oneOf"))
+	parts := slices.Concat(list("allOf"), alternatives[:min(1, len(alternatives))])
 	if ref, ok := schema["$ref"].(string); ok {
 		parts = append(parts, root["$defs"].(map[string]any)[strings.TrimPrefix(ref, "#/$defs/")])
 	}

@@ -39,10 +39,10 @@ func (c *converter) addType(out []byte, v value) []byte {
 
 // addKeyword writes one keyword of the schema v as 2020-12 has it. One whose value makes no sense is left out.
 func (c *converter) addKeyword(out []byte, v value, keyword string, given value, depth, nesting int) []byte {
-	if nesting > 50 {
-		c.fail("its schema is nested too deeply")
+	if nesting > 50 || c.size > 50*maxSchema {
+		c.fail("its schema is nested too deeply, or has too many alternatives")
 	}
-	if c.err != nil || c.limit < 10 && slices.Contains(exact, keyword) {
+	if c.err != nil || c.shallow() && slices.Contains(exact, keyword) {
 		return out
 	}
 	below := depth + 1
@@ -72,8 +72,9 @@ func (c *converter) addKeyword(out []byte, v value, keyword string, given value,
 		for _, element := range given.elements() {
 			all = append(all, c.convert(element, below, nesting))
 		}
-		// Alternatives in real documents overlap, or differ only by a discriminator, and models know anyOf best.
-		if keyword == "oneOf" && !v.get("anyOf").exists() {
+		// Alternatives that differ by a discriminator, or by what is left out here, or that require nothing, would all match.
+		overlap := v.get("discriminator").exists() || c.shallow() || slices.ContainsFunc(all, func(one []byte) bool { return payload.Get(one, "required") == nil })
+		if keyword == "oneOf" && overlap && !v.get("anyOf").exists() {
 			keyword = "anyOf"
 		}
 		if raw = list(all...); all == nil {

@@ -63,9 +63,13 @@ type converter struct {
 	definitions []byte
 }
 
+const anyDepth = 100
+
+func (c *converter) shallow() bool { return c.limit < anyDepth }
+
+// inputSchema gives up descriptions, and then depth, until the schema is small enough.
 func (r *reader) inputSchema(d *draft) (out []byte) {
-	const all = 100
-	for _, step := range [][2]int{{all, all}, {1, all}, {0, all}, {0, 6}, {0, 4}, {0, 3}, {0, 2}, {0, 1}, {-1, 1}} {
+	for _, step := range [][2]int{{anyDepth, anyDepth}, {1, anyDepth}, {0, anyDepth}, {0, 6}, {0, 4}, {0, 3}, {0, 2}, {0, 1}, {-1, 1}} {
 		c := &converter{reader: r, files: d.files, prose: step[0], limit: step[1], uses: map[*byte]int{}, counting: true, defined: map[*byte]string{}}
 		if c.object(d.arguments); c.size > 2*maxSchema && c.prose >= 0 {
 			continue
@@ -179,14 +183,14 @@ func (c *converter) refer(v value, depth, nesting int) []byte {
 	place := &to.raw[0]
 	small := len(to.raw) < 400 && !bytes.Contains(to.raw, []byte(`"$ref"`))
 	// What is kept of a schema depends on its depth once there is a limit, so each use then needs its own copy.
-	if small || c.limit < 10 && nesting < 30 {
+	if small || c.shallow() && nesting < 30 {
 		return c.convert(to, depth, nesting)
 	}
 	if c.counting {
 		if c.uses[place]++; c.uses[place] > 1 {
 			return []byte("{}")
 		}
-		return c.convert(to, depth, nesting)
+		return c.convert(to, depth, 0)
 	}
 	if c.uses[place] == 1 && nesting < 30 {
 		return c.convert(to, depth, nesting)

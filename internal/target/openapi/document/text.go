@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -41,10 +42,13 @@ func toJSON(text []byte) ([]byte, error) {
 
 func fromYAML(text []byte) ([]byte, error) {
 	var root yaml.Node
-	if err := yaml.Load(text, &root); err != nil {
-		return nil, fmt.Errorf("it is not valid YAML: %w", err)
+	loader, err := yaml.NewLoader(bytes.NewReader(text))
+	if err == nil {
+		err = loader.Load(&root)
 	}
-	if len(root.Content) == 0 {
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("it is not valid YAML: %w", err)
+	} else if len(root.Content) == 0 {
 		return nil, errors.New("it is empty")
 	}
 	w := yamlWriter{budget: min(MaxSize, 1<<20+100*len(text))}
