@@ -69,7 +69,7 @@ func (c *converter) shallow() bool { return c.limit < anyDepth }
 
 // inputSchema gives up descriptions, and then depth, until the schema is small enough.
 func (r *reader) inputSchema(d *draft) (out []byte) {
-	for _, step := range [][2]int{{anyDepth, anyDepth}, {1, anyDepth}, {0, anyDepth}, {0, 6}, {0, 4}, {0, 3}, {0, 2}, {0, 1}, {-1, 1}} {
+	for _, step := range [][2]int{{anyDepth, anyDepth}, {1, anyDepth}, {0, anyDepth}, {0, 6}, {0, 4}, {0, 3}, {0, 2}, {0, 1}, {0, 0}, {-1, 0}} {
 		c := &converter{reader: r, files: d.files, prose: step[0], limit: step[1], uses: map[*byte]int{}, counting: true, defined: map[*byte]string{}}
 		if c.object(d.arguments); c.size > 2*maxSchema && c.prose >= 0 {
 			continue
