@@ -112,6 +112,9 @@ func printDelegations(cmd *cobra.Command, delegations []*identity.Delegation) er
 		if d.Warning(now) != "" {
 			state += ", expires soon"
 		}
+		if d.Device != "" {
+			state += ", on " + d.Device
+		}
 		return []string{d.ID, d.Account, d.Agent, state, localTime(d.Expires), describeScope(d.Scope)}
 	})
 }

@@ -174,11 +174,13 @@ func TestRefreshRotatesAcrossNodes(t *testing.T) {
 }
 
 func TestExpiryAndRevocation(t *testing.T) {
-	r := start(t, "limits: {access_token: 1s}")
+	r := start(t, "limits: {access_token: 1s, failed_authentications: 1}")
 	me := visitor.Enrolled(t, r.Gateway, "me")
 	client := me.Register("editor")
 	tokens := client.Connect()
 	kit.Eventually(t, "the access token expires", func() bool { return r.get(tokens).Status == 401 })
+	r.get(tokens).Want(401, refused) // not rate_limited, after which no client would refresh
+	r.get(tokens).Want(401, refused)
 	r.Update(r.base)
 	calls := len(r.shop.Calls())
 	for _, kind := range []string{"access_token", "refresh_token"} {

@@ -64,7 +64,7 @@ func TestProvidersAnswerIsChecked(t *testing.T) {
 	person := visitor.New(t, r.Gateway)
 	for _, forged := range []claims{
 		{"iss": p.URL + "/other"}, {"aud": "other"}, {"nonce": "other"}, {"exp": time.Now().Add(-time.Hour).Unix()}, {"email_verified": false},
-		{"email": "*"}, {"groups": []any{claims{"id": 1}}}, {"groups": nil, "_claim_names": claims{"groups": "elsewhere"}},
+		{"email": "*"}, {"email": "../" + clerk}, {"groups": []any{claims{"id": 1}}}, {"groups": nil, "_claim_names": claims{"groups": "elsewhere"}},
 	} {
 		p.do(func() { p.forge = forged })
 		want(t, person.Act("/console/sso", nil), 400)

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -9,6 +8,7 @@ import (
 
 	"github.com/postern/postern/internal/catalog"
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/identity"
 	"github.com/postern/postern/internal/payload"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/target/fleet"
@@ -42,8 +42,13 @@ func (c *console) shelf(v *visit) (*shelf, error) {
 	}
 	state, err := c.home.Authority.State(v.Context())
 	s := &shelf{revision: revision, own: v.who.Account, accounts: []string{v.who.ID}, services: map[string]fleet.State{}, drifted: state.Drifted}
-	if v.who.Auditor() {
-		s.own, s.accounts = nil, slices.Sorted(maps.Keys(revision.Accounts))
+	if err == nil && v.who.Auditor() {
+		var all []*identity.Account
+		all, err = c.home.Identity.Accounts(v.Context(), revision.File)
+		s.own, s.accounts = nil, nil
+		for _, account := range all {
+			s.accounts = append(s.accounts, account.ID)
+		}
 	}
 	for _, service := range c.gate.Services() {
 		s.services[service.Service] = service

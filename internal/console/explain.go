@@ -36,6 +36,10 @@ var causes = map[string]string{
 	"bad_assertion":          "The assertion is forged, expired or another service's.",
 	"too_deep":               "The call came through too many services.",
 	"chain_ended":            "A delegation earlier in the chain of calls has ended.",
+	"unknown_account":        "The account is removed or disabled, or its claims from the identity provider are stale.",
+	"wrong_audience":         "The token is for another path.",
+	"no_proof":               "The token is bound to a device, and came without a proof from its key.",
+	"bad_proof":              "The token is bound to a device, and its proof was wrong or used before.",
 	"retired":                "A newer version of this checkpoint has been pinned.",
 
 	string(gate.ApprovalRequired):       "The call paused for a person's approval.",

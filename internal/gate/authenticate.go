@@ -121,13 +121,15 @@ func (g *Gate) turnAway(ctx context.Context, r *request, known *agent, reason, m
 		return refusal
 	}
 	address, _, _ := net.SplitHostPort(r.Remote)
-	if r.Token != "" && !g.strangers.admits(address, r.state.revision.Limits.FailedAuthentications) {
+	if r.Token != "" && reason != tokenExpired && !g.strangers.admits(address, r.state.revision.Limits.FailedAuthentications) {
 		refusal = refuse(RateLimited, "Too many failed authentications from this address.").because(reason).retry(time.Minute)
 	}
 	budget := g.strangers.unknown
 	r.entry = g.describe(r)
 	if known != nil {
-		budget = g.strangers.known
+		if reason != tokenExpired {
+			budget = g.strangers.known
+		}
 		r.entry.Account, r.entry.Agent, r.entry.Delegation, r.entry.Device = known.Account, known.Agent, known.ID, known.Device
 	}
 	if !budget.Allow() {

@@ -16,6 +16,12 @@ import (
 // ResourceMetadata, followed by a path, tells clients how to get a token for that path (RFC 9728).
 const ResourceMetadata = "/.well-known/oauth-protected-resource"
 
+// tokenExpired is routine, and its 401 is what makes a client refresh, so no limit on failures hides it.
+const tokenExpired = "token_expired"
+
+// Holder stands for the caller across refreshes of its token. Trust it only once the caller is authenticated.
+func (c *Caller) Holder() string { return identity.Holder(c.Token) }
+
 // Proof is the DPoP proof of one HTTP request, which may come to the gate several times.
 type Proof struct {
 	Text, Method string
@@ -36,7 +42,7 @@ func (g *Gate) Origin(host string) string {
 func (g *Gate) checkUse(ctx context.Context, r *request, a *agent) error {
 	switch {
 	case !r.now.Before(a.Until):
-		return g.turnAway(ctx, r, a, "token_expired", "This access token has expired. Get a new one.")
+		return g.turnAway(ctx, r, a, tokenExpired, "This access token has expired. Get a new one.")
 	case a.Audience != "" && !within(r.Path, a.Audience):
 		return g.turnAway(ctx, r, a, "wrong_audience", "This token is only for "+a.Audience+".")
 	case a.distrusted:

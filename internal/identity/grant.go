@@ -13,8 +13,8 @@ import (
 
 const (
 	codeLifetime = 2 * time.Minute
-	// codeKept is how long a second use of a code is recognised as one.
-	codeKept = 24 * time.Hour
+	// remembered is how long a used code or an expired access token is known for what it is.
+	remembered = 24 * time.Hour
 	// familyLength is how much all refresh tokens of one delegation have in common.
 	familyLength = len(TokenPrefix) + 16
 	// workloadLifetime is that of the delegation which a workload's access tokens share.
@@ -82,7 +82,7 @@ func (dir *Directory) Redeem(ctx context.Context, d *Delegation, code string, li
 		if expires <= tx.Now().UnixMilli() {
 			return false, ErrEnded
 		}
-		_, err := tx.Exec(`UPDATE oauth_codes SET used = 1, expires = $1 WHERE hash = $2`, tx.Now().Add(codeKept).UnixMilli(), hash[:])
+		_, err := tx.Exec(`UPDATE oauth_codes SET used = 1, expires = $1 WHERE hash = $2`, tx.Now().Add(remembered).UnixMilli(), hash[:])
 		return true, err
 	})
 }
@@ -128,7 +128,7 @@ func (dir *Directory) exchange(ctx context.Context, d *Delegation, refresh strin
 
 // issue makes an access token. That moves no epoch, so the nodes keep their caches.
 func issue(tx *store.Tx, d *Delegation, lifetime time.Duration) (Tokens, error) {
-	t := Tokens{Access: newToken(), Lifetime: min(lifetime, d.Expires.Sub(tx.Now()))}
+	t := Tokens{Access: newAccessToken(d), Lifetime: min(lifetime, d.Expires.Sub(tx.Now()))}
 	d.record(tx, "token.issue", "agent:"+d.Agent, nil)
 	return t, keepToken(tx, t.Access, d.ID, tx.Now().Add(t.Lifetime).UnixMilli())
 }
@@ -167,9 +167,9 @@ func (dir *Directory) Sweep(ctx context.Context) error {
 		for _, id := range abandoned {
 			err = errors.Join(err, RevokeIn(tx, Selection{ID: id}, ""))
 		}
-		for _, table := range []string{"oauth_codes", "proofs", "tokens"} {
+		for table, before := range map[string]int64{"oauth_codes": now, "proofs": now, "tokens": now - remembered.Milliseconds()} {
 			if err == nil {
-				_, err = tx.Exec(`DELETE FROM `+table+` WHERE expires > 0 AND expires <= $1`, now)
+				_, err = tx.Exec(`DELETE FROM `+table+` WHERE expires > 0 AND expires <= $1`, before)
 			}
 		}
 		return err

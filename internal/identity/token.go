@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"strings"
 	"time"
 
 	"github.com/postern/postern/internal/store"
@@ -37,6 +38,16 @@ func (dir *Directory) ByToken(ctx context.Context, hash TokenHash) (Token, error
 func NewToken() string { return newToken() }
 
 func newToken() string { return TokenPrefix + rand.Text() + rand.Text()[:14] }
+
+const holderLength = len(TokenPrefix) + 12
+
+// Holder is what all access tokens of one delegation have in common, so that a
+// conversation outlasts a refresh. It proves nothing unless the token is valid.
+func Holder(token string) string { return token[:min(len(token), holderLength)] }
+
+func newAccessToken(d *Delegation) string {
+	return Holder(TokenPrefix+strings.ToUpper(strings.TrimPrefix(d.ID, "dlg_"))) + newToken()[holderLength:]
+}
 
 func keepToken(tx *store.Tx, token, delegation string, expires int64) error {
 	hash := HashToken(token)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -124,16 +125,20 @@ func (c claims) account(names config.Claims) (v identity.Vouched, err error) {
 	return v, err
 }
 
+// capitals leaves out letters such as the Kelvin sign, whose lower case would be someone else's address.
+var capitals = regexp.MustCompile(`[A-Z]+`)
+
 // name is what a newcomer's account is called. Rules can name it, so it must
-// not be an address that anyone could have typed in.
+// not be an address that anyone could have typed in. Services may be given it, so
+// it must not pass for a path or an option.
 func (c claims) name(claim string) (string, error) {
 	name := text(c.find(claim))
 	if claim == "email" {
-		if name = strings.ToLower(name); name != "" && text(c["email_verified"]) != "true" {
+		if name = capitals.ReplaceAllStringFunc(name, strings.ToLower); name != "" && text(c["email_verified"]) != "true" {
 			return "", evidence.Refusal("the provider has not verified your mail address; verify it there, or have an operator set sso.claims.name")
 		}
 	}
-	if !config.IsPlainName(name) || len(name) > 255 {
+	if !config.IsPlainName(name) || len(name) > 255 || strings.ContainsAny(name, `/\`) || name[0] == '-' || name[0] == '.' {
 		return "", evidence.Refusal(fmt.Sprintf("the provider's claim %s is missing or cannot be a name; an operator must check sso.scopes and sso.claims.name", claim))
 	}
 	return name, nil

@@ -45,13 +45,13 @@ func talking(handle func(*exchange)) func(*exchange) {
 	}
 }
 
-// answerKey names what a client owes an answer to. The token is part of it, so that nobody answers for another.
-type answerKey struct{ token, id string }
+// answerKey names what a client owes an answer to. The token's holder is part of it, so that nobody answers for another.
+type answerKey struct{ holder, id string }
 
 // askOnStream puts each request to a client of the older era in turn. Its answer comes in a POST of its own.
 func (x *exchange) askOnStream(ctx context.Context, requests []byte) (results []byte, _ error) {
 	for name, request := range payload.Members(requests) {
-		key, answers := answerKey{x.caller.Token, "postern/ask/" + rand.Text()}, make(chan []byte, 1)
+		key, answers := answerKey{x.caller.Holder(), "postern/ask/" + rand.Text()}, make(chan []byte, 1)
 		id := payload.AppendString(nil, key.id)
 		method, _ := payload.String(payload.Get(request, "method"))
 		x.asked.Store(key, answers)
@@ -75,7 +75,7 @@ func (x *exchange) askOnStream(ctx context.Context, requests []byte) (results []
 // answered takes a client's reply to one of those requests.
 func (x *exchange) answered() {
 	id, _ := payload.String(x.ID)
-	if answers, ok := x.asked.LoadAndDelete(answerKey{x.caller.Token, id}); ok {
+	if answers, ok := x.asked.LoadAndDelete(answerKey{x.caller.Holder(), id}); ok {
 		answers.(chan []byte) <- x.Result
 	}
 }

@@ -8,11 +8,11 @@ import (
 )
 
 // callKey names a call of the older era, where hanging up cancels nothing and
-// a notification does. The token is part of it, so that nobody cancels another's call.
-type callKey struct{ token, session, id string }
+// a notification does. The token's holder is part of it, so that nobody cancels another's call.
+type callKey struct{ holder, session, id string }
 
 func (x *exchange) callKey(id []byte) callKey {
-	return callKey{x.caller.Token, x.r.Header.Get(mcpwire.HeaderSession), string(id)}
+	return callKey{x.caller.Holder(), x.r.Header.Get(mcpwire.HeaderSession), string(id)}
 }
 
 // running holds this node's calls that a notification can cancel. One that

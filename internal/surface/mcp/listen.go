@@ -97,12 +97,12 @@ func (x *exchange) listen() {
 // watch holds a stream open until the client leaves, its token ends or Postern
 // stops. It opens only once the gate is watching, so that no change falls between.
 func (x *exchange) watch(updates <-chan string, cut <-chan struct{}, tag []byte, open func() bool, wants func(list string) bool) {
-	if !x.streams.add(x.caller.Token, 1, maxStreams) {
+	if !x.streams.add(x.caller.Holder(), 1, maxStreams) {
 		x.refuse(surface.Refuse(x.r, x.gate, x.caller, gate.RateLimited,
 			fmt.Sprintf("This token has %d notice streams open already. Close one, or give each client its own token.", maxStreams)))
 		return
 	}
-	defer x.streams.add(x.caller.Token, -1, maxStreams)
+	defer x.streams.add(x.caller.Holder(), -1, maxStreams)
 
 	ctx, cancel := context.WithCancel(x.r.Context())
 	defer cancel()

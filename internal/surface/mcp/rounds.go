@@ -29,7 +29,7 @@ type question struct {
 	requests []byte
 }
 
-// roundKey names a suspended call. A state is random, works once, and only for the same token and request.
+// roundKey names a suspended call. A state is random, works once, and only for the same holder and request.
 type roundKey struct {
 	answerKey
 	request [sha256.Size]byte
@@ -42,7 +42,7 @@ func (x *exchange) roundKey(state string) roundKey {
 	if arguments == nil && x.arguments == nil {
 		arguments = map[string]any{}
 	}
-	return roundKey{answerKey{x.caller.Token, state}, sha256.Sum256(payload.Canonical(nil, []any{x.r.URL.Path, x.Method, name, uri, arguments}))}
+	return roundKey{answerKey{x.caller.Holder(), state}, sha256.Sum256(payload.Canonical(nil, []any{x.r.URL.Path, x.Method, name, uri, arguments}))}
 }
 
 // responses reads inputResponses, which may be absent. If it is not ok, it has answered.

@@ -59,7 +59,7 @@ func (x *exchange) subscriber(streams int) *subscriber {
 // add subscribes to a URI, and returns the gate's answer.
 func (s *subscriber) add(x *exchange, uri string) (reply gate.Reply, err error) {
 	e, call := x.endpoint, gate.Call{Caller: x.caller, URI: uri}
-	if !e.subscribed.add(call.Token, 1, maxSubscriptions) {
+	if !e.subscribed.add(call.Holder(), 1, maxSubscriptions) {
 		return reply, surface.Refuse(x.r, e.gate, x.caller, gate.RateLimited, fmt.Sprintf("This token has %d subscriptions already.", maxSubscriptions))
 	}
 	ctx, cancel := context.WithCancel(s.ctx)
@@ -67,7 +67,7 @@ func (s *subscriber) add(x *exchange, uri string) (reply gate.Reply, err error) 
 	s.uris.Store(uri, &cancel)
 	opened := make(chan struct{})
 	go func() {
-		defer e.subscribed.add(call.Token, -1, maxSubscriptions)
+		defer e.subscribed.add(call.Holder(), -1, maxSubscriptions)
 		defer s.uris.CompareAndDelete(uri, &cancel)
 		defer cancel()
 		granted := false
