@@ -3,6 +3,7 @@ package console
 import (
 	"bufio"
 	"os"
+	"path"
 	"regexp"
 	"runtime"
 	"strings"
@@ -44,7 +45,7 @@ func TestDemoGoesOnOnceApproved(t *testing.T) {
 				b.Open(enrol[1])
 				b.Fill("[name=code]", enrol[2])
 				b.Submit("main button")
-				b.Submit("a.body")
+				b.Submit(`a.body[href$="` + path.Base(reviewAddress.FindString(tour)) + `"]`) // the hijacked agent waits too
 				kit.Lacks(t, b.Text(), "Demo without passkeys")
 			} else {
 				b.Open(reviewAddress.FindString(tour))
