@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -29,6 +30,7 @@ func rootCommand(app *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "postern",
 		Short:         "A gateway between AI agents and what they act on",
+		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -50,6 +52,7 @@ func rootCommand(app *app) *cobra.Command {
 		demoCommand(app),
 		deviceCommand(app),
 		devCommand(app),
+		doctorCommand(app),
 		explainCommand(app),
 		initCommand(app),
 		keyCommand(app),
@@ -61,8 +64,14 @@ func rootCommand(app *app) *cobra.Command {
 		revokeCommand(app),
 		secretCommand(app),
 		serveCommand(app),
+		serviceCommand(app),
 		tagCommand(app),
 		tokenCommand(app),
 	)
 	return root
+}
+
+func version() string {
+	build, _ := debug.ReadBuildInfo() // present in every build of a module
+	return build.Main.Version + ", built with " + build.GoVersion
 }

@@ -44,6 +44,7 @@ func serveCommand(app *app) *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringVar(&options.Listen, "listen", server.DefaultListen, "the address to serve on")
+	cmd.Flags().StringVar(&options.Metrics, "metrics", "", "also serve Prometheus metrics, on this address")
 	cmd.Flags().Var(&drain, "drain", "how long running calls get to finish when Postern is told to stop")
 	return cmd
 }

@@ -42,8 +42,9 @@ func (g *Gate) run(ctx context.Context, r *request) (Reply, error) {
 	// The decision is durable. After a crash from here on, a write is indeterminate.
 	ended := g.send(ctx, r, r.admitted)
 	defer g.endRead(r)
-	reply := g.disclose(ctx, r, ended)
-	return g.record(ctx, r, ended, reply)
+	reply, err := g.record(ctx, r, ended, g.disclose(ctx, r, ended))
+	g.report(r, reply, err)
+	return reply, err
 }
 
 // step is one stage before a call leaves. It returns a *Refusal to refuse.
@@ -56,7 +57,12 @@ const maxRestarts = 32
 // commits. The steps work on cached state. Whatever they conclude, a refusal
 // too, counts only if the store is still at that state's epoch when it is
 // recorded; if not, the request starts again.
-func (g *Gate) govern(ctx context.Context, r *request, steps ...step) error {
+func (g *Gate) govern(ctx context.Context, r *request, steps ...step) (err error) {
+	defer func() {
+		if r.admitted == nil && (r.recorded || err != nil) {
+			g.report(r, Reply{}, err)
+		}
+	}()
 	for range maxRestarts {
 		r.restart(g.state.Load())
 		err := g.authenticate(ctx, r)

@@ -49,6 +49,7 @@ type Gate struct {
 	pages     *page.Hub
 	protected []string // Postern's own files
 	log       *slog.Logger
+	observer  func(*Event)
 
 	state      atomic.Pointer[state]
 	secrets    atomic.Pointer[map[string]string]

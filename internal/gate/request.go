@@ -27,6 +27,7 @@ type request struct {
 	action  string  // as the audit log names it
 	id      string  // its handle, unless it turns out to be an earlier command
 	trace   trace
+	began   time.Time
 	counted []policy.Limit // that it was charged to; a restart does not charge it again
 	again   bool           // Postern checks an open stream's token; the caller has sent nothing
 	mustPay bool           // it was taken for a command that had been counted, and is not
@@ -78,7 +79,8 @@ type transaction struct {
 }
 
 func (g *Gate) newRequest(call Call, action string) *request {
-	return &request{Call: call, action: action, id: command.NewID(time.Now()), trace: joinTrace(call.Traceparent)}
+	now := time.Now()
+	return &request{Call: call, action: action, began: now, id: command.NewID(now), trace: joinTrace(call.Traceparent)}
 }
 
 func (r *request) restart(s *state) {

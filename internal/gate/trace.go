@@ -10,6 +10,8 @@ import (
 // trace is a call's place in a W3C trace.
 type trace struct {
 	id      string
+	span    string // this call's own
+	caller  string // the span that it was made from, if any
 	sampled bool
 }
 
@@ -23,11 +25,12 @@ func joinTrace(traceparent string) trace {
 	version, id, span, flags := fields[0], fields[1], fields[2], fields[3]
 	valid := isHex(version, 2) && version != "ff" && (version != "00" || !more) && isHex(flags, 2) &&
 		isHex(id, 32) && strings.Trim(id, "0") != "" && isHex(span, 16) && strings.Trim(span, "0") != ""
+	var buffer [48]byte
+	fresh := string(appendRandom(appendRandom(appendRandom(buffer[:0]))))
 	if !valid {
-		var fresh [32]byte
-		return trace{id: string(appendRandom(appendRandom(fresh[:0])))}
+		return trace{id: fresh[16:], span: fresh[:16], sampled: true}
 	}
-	return trace{id: id, sampled: strings.ContainsAny(flags[1:], "13579bdf")}
+	return trace{id: id, span: fresh[:16], caller: span, sampled: strings.ContainsAny(flags[1:], "13579bdf")}
 }
 
 // parent returns the traceparent for a target, in the trace that the command began in.
@@ -36,8 +39,7 @@ func (t trace) parent(id string) string {
 	if t.sampled {
 		flags = "-01"
 	}
-	var span [16]byte
-	return "00-" + id + "-" + string(appendRandom(span[:0])) + flags
+	return "00-" + id + "-" + t.span + flags
 }
 
 func isHex(s string, length int) bool {

@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/home"
 )
 
 type endpoint struct {
@@ -20,7 +20,7 @@ type endpoint struct {
 }
 
 // listen opens the address, unless tokens would cross a network in the clear.
-func listen(ctx context.Context, address string, settings config.Server, dir string) (endpoint, error) {
+func listen(ctx context.Context, address string, settings config.Server, paths home.Paths) (endpoint, error) {
 	host, _, err := net.SplitHostPort(address)
 	if err != nil {
 		return endpoint{}, fmt.Errorf("--listen takes HOST:PORT, such as %s: %w", DefaultListen, err)
@@ -29,7 +29,7 @@ func listen(ctx context.Context, address string, settings config.Server, dir str
 		return endpoint{}, fmt.Errorf("%s is not a loopback address, so it needs TLS: set server.tls, or, behind a proxy "+
 			"that serves HTTPS, set server.url to the proxy's https:// address; then run `postern apply`", address)
 	}
-	secure, err := tlsConfig(settings, dir)
+	secure, err := tlsConfig(settings, paths)
 	if err != nil {
 		return endpoint{}, err
 	}
@@ -58,19 +58,13 @@ func listen(ctx context.Context, address string, settings config.Server, dir str
 	return at, nil
 }
 
-func tlsConfig(settings config.Server, dir string) (*tls.Config, error) {
+func tlsConfig(settings config.Server, paths home.Paths) (*tls.Config, error) {
 	if settings.TLS == nil {
 		return nil, nil
 	}
-	beside := func(path string) string {
-		if filepath.IsAbs(path) {
-			return path
-		}
-		return filepath.Join(dir, path)
-	}
-	certificate, err := tls.LoadX509KeyPair(beside(settings.TLS.Cert), beside(settings.TLS.Key))
+	certificate, err := paths.Certificate(settings.TLS)
 	if err != nil {
-		return nil, fmt.Errorf("server.tls: %w", err)
+		return nil, err
 	}
 	return &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}}, nil
 }

@@ -26,8 +26,9 @@ const DefaultListen = "localhost:7420"
 
 // Options are the choices that belong to a process, not to a revision.
 type Options struct {
-	Listen string
-	Log    *slog.Logger
+	Listen  string
+	Metrics string // where Prometheus may scrape, if anywhere
+	Log     *slog.Logger
 	// NoPasskey lets a click stand for a passkey, so that anything which can
 	// reach the port can approve. Only `postern demo --no-passkey` and `postern dev` set it.
 	NoPasskey bool
@@ -43,6 +44,7 @@ type Server struct {
 	failed chan error
 
 	stopRevalidating func()
+	stopObserving    func()
 }
 
 // Start serves the active revision of an installation.
@@ -51,13 +53,18 @@ func Start(ctx context.Context, h *home.Home, o Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	revision, _ := g.Revision()
-	at, err := listen(ctx, o.Listen, revision.Server, h.Dir())
+	stopObserving, err := observe(ctx, g, o)
 	if err != nil {
 		return nil, errors.Join(err, g.Close())
 	}
+	revision, _ := g.Revision()
+	at, err := listen(ctx, o.Listen, revision.Server, h.Paths)
+	if err != nil {
+		stopObserving()
+		return nil, errors.Join(err, g.Close())
+	}
 	g.Listening(at.url)
-	s := &Server{gate: g, desk: review.New(h, g, o.NoPasskey), url: at.url, failed: make(chan error, len(at.listeners))}
+	s := &Server{gate: g, desk: review.New(h, g, o.NoPasskey), url: at.url, failed: make(chan error, len(at.listeners)), stopObserving: stopObserving}
 	s.http = &http.Server{
 		Handler:           s.routes(h, o.Log),
 		ReadHeaderTimeout: 10 * time.Second,
@@ -114,5 +121,6 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		_ = s.http.Shutdown(recording) // whoever is left is cut off next
 	}
 	s.stopRevalidating()
+	s.stopObserving()
 	return errors.Join(s.http.Close(), s.gate.Close())
 }
