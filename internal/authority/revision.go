@@ -146,7 +146,7 @@ func revokeRemoved(tx *store.Tx, active config.Source, rev *config.Revision, act
 	}
 	for name := range before.Accounts {
 		if rev.Account(name) == nil {
-			if err := errors.Join(identity.RevokeIn(tx, identity.Selection{Account: name}, actor), passkey.Forget(tx, name, actor)); err != nil {
+			if err := errors.Join(identity.RevokeIn(tx, identity.Selection{Account: name}, actor), passkey.Forget(tx, name, actor), identity.ForgetLinks(tx, name)); err != nil {
 				return err
 			}
 		}

@@ -91,6 +91,7 @@ func disarm(ctx context.Context, paths home.Paths, s *store.Store, actor string)
 			command.MarkRestored(tx, revision.Limits.ReplayWindow), // first, or what was pending would be told as refused
 			native.RevokeAll(tx),
 			evidence.EndAll(tx, actor),
+			identity.ForgetLinks(tx, ""),
 			identity.RevokeIn(tx, identity.Selection{}, actor),
 		)
 	})

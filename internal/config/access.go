@@ -68,7 +68,7 @@ func (s *Service) checkAccess(c *checker, at Key) {
 	}
 	if _, declared := c.file.Accounts[s.CallsAs]; s.CallsAs != "" && !declared {
 		c.fail(at.At("calls_as"), "calls_as names no account of this file", "Declare the service's account under accounts.")
-	} else if s.CallsAs != "" && !s.Assertion {
+	} else if s.CallsAs != "" && !s.Assertion && s.Native == nil {
 		c.fail(at.At("calls_as"), "a service can call back only with an assertion", "Add assertion: true.")
 	}
 	if s.OAuth != nil {
@@ -100,7 +100,7 @@ func (s *Service) checkOAuth(c *checker, at Key) {
 			c.targetURL(address, s.AllowHTTP, at.At(key))
 		}
 	}
-	for _, headers := range []map[string]string{cmp.Or(s.MCP, &MCP{}).Headers, cmp.Or(s.OpenAPI, &OpenAPI{}).Headers} {
+	for _, headers := range []map[string]string{cmp.Or(s.MCP, &MCP{}).Headers, cmp.Or(s.OpenAPI, &OpenAPI{}).Headers, cmp.Or(s.Native, &Native{}).Headers} {
 		for name := range headers {
 			if strings.EqualFold(name, "Authorization") {
 				c.fail(at, "the Authorization header and oauth both give a credential", "Keep one.")

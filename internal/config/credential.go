@@ -18,7 +18,7 @@ var (
 	foreignReference = regexp.MustCompile(`\$\{(?:env:|input:)[^}]*\}|^(?:\w+ )?\$\{[^}]*\}?$|^(?:\w+ )?\$[A-Z][A-Z0-9]*_[A-Z0-9_]+$`)
 
 	credentialName = regexp.MustCompile(`(?i)token|secret|passw|passphrase|credential|cookie|api[-_]?key|authorization|signature|(^|[-_])(key|pass|pwd|pat|auth|sig)$`)
-	aboutPlace     = regexp.MustCompile(`(?i)(url|uri|file|path|dir|endpoint)$|tokens$`)
+	aboutPlace     = regexp.MustCompile(`(?i)(url|uri|file|path|dir|endpoint)$|tokens$|^client_key$`)
 	authScheme     = regexp.MustCompile(`(?i)^(bearer|basic|token) +`)
 	urlUser        = regexp.MustCompile(`://(?:[^/:@\s]*:)?([^/\s]+)@`)
 	afterHost      = regexp.MustCompile(`^https://[^/]*/(.+)`)

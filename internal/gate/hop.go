@@ -71,7 +71,7 @@ func (g *Gate) join(ctx context.Context, r *request) error {
 	if len(parent.Chain) > maxHops {
 		return refuse(Denied, "A call can come through at most %d services.", maxHops).because("too_deep")
 	}
-	chain, path := append(parent.Chain, r.participant()), append(slices.Clip(parent.Path), "service:"+name, r.Surface)
+	chain, path := append(parent.Chain, r.participant()), slices.Concat(parent.Path, []string{"service:" + name}, r.caller.Path[1:])
 	agents, callers := make([]*agent, len(chain)), make([]policy.Caller, len(chain))
 	for i, p := range chain {
 		a, err := g.delegate(ctx, r.state, p.Delegation)
@@ -83,6 +83,7 @@ func (g *Gate) join(ctx context.Context, r *request) error {
 		}
 		agents[i], callers[i] = a, a.caller(p.Declared, p.Surface, path)
 	}
+	callers[len(chain)-1].Scope = r.caller.Scope // as its task has narrowed it
 	r.agent, r.caller, r.chain = agents[0], callers[0], chain
 	r.caller.Through = callers[1:]
 	return nil

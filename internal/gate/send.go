@@ -38,6 +38,9 @@ func (g *Gate) send(ctx context.Context, r *request, call *admitted) ending {
 		Traceparent: r.trace.parent(r.command.Trace), Progress: g.progress(r), Assertion: g.assert(r),
 		Client: g.client(ctx, r), Completion: r.Completion, Watch: r.watch,
 	}
+	if outgoing.Assertion != "" {
+		outgoing.Assert = func() string { return g.assert(r) }
+	}
 	result, err := call.instance.Call(ctx, outgoing)
 	if err != nil && ctx.Err() == nil && isPassing(err) && (!writes || errors.Is(err, target.ErrNotSent)) {
 		r.release()

@@ -140,7 +140,7 @@ func changeAccount(tx *store.Tx, action, name, actor string, detail map[string]s
 // endAccount ends delegations with their sessions and grants, and voids what
 // the person proved: sign-ins to the console and votes for other people's calls.
 func endAccount(tx *store.Tx, name, actor string) error {
-	return errors.Join(RevokeIn(tx, Selection{Account: name}, actor), evidence.RevokeChallenges(tx, name, ""))
+	return errors.Join(RevokeIn(tx, Selection{Account: name}, actor), evidence.RevokeChallenges(tx, name, ""), ForgetLinks(tx, name))
 }
 
 // ErrDisabled refuses what an account asks for after it was disabled, or has left.

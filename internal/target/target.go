@@ -48,6 +48,8 @@ type Request struct {
 	Tab Tab
 	// Assertion is the signed proof of this call, if the service asks for one.
 	Assertion string
+	// Assert signs another, for a further request of the same call: a service accepts each once. It may be nil.
+	Assert func() string
 	// Credential is the account's credential at the service, if Postern holds one.
 	Credential Credential
 	// Progress gets the params of each notifications/progress, less the token, on the goroutine that is in Call.

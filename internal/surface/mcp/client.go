@@ -9,6 +9,7 @@ import (
 	"github.com/postern/postern/internal/mcpwire"
 	"github.com/postern/postern/internal/payload"
 	"github.com/postern/postern/internal/surface"
+	"github.com/postern/postern/service"
 )
 
 const (
@@ -71,6 +72,8 @@ func (x *exchange) identify() bool {
 			info = value
 		case mcpwire.MetaClientCapabilities:
 			x.client.capabilities = value
+		case service.AssertionMeta:
+			x.caller.Assertion, _ = payload.String(value) // a service gets nowhere without one
 		case "traceparent":
 			if parent, _ := payload.String(value); parent != "" {
 				x.caller.Traceparent = parent

@@ -131,7 +131,7 @@ func (a *accounts) each(visit func(account string, o *own)) {
 // reap stands in for the supervisor: it stops idle instances until the service is retired.
 func (s *service) reap(ctx context.Context) {
 	s.publish(&view{err: s.plan.Load().err, instance: "one for each account", covers: ^uint64(0), replaced: make(chan struct{})})
-	for wait(ctx, min(s.plan.Load().instances.Idle/2, 10*time.Second), nil) {
+	for wait(ctx, time.Second, nil) {
 		s.accounts.each(func(account string, o *own) {
 			if o.calls == 0 && time.Since(o.used) > s.plan.Load().instances.Idle {
 				s.accounts.remove(account)

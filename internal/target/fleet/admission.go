@@ -98,5 +98,11 @@ func artifact(admit config.Admit) (text string) {
 	for _, digest := range slices.Sorted(maps.Values(admit.Files)) {
 		text += " file " + digest[:len("sha256:")+12]
 	}
+	for _, digest := range admit.Keys {
+		text += " key " + digest[:len("sha256:")+12]
+	}
+	if admit.CA != "" {
+		text += fmt.Sprintf(" ca sha256:%.6x", sha256.Sum256([]byte(admit.CA)))
+	}
 	return text
 }

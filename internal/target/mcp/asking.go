@@ -55,6 +55,9 @@ func (t *Target) converse(ctx context.Context, call *target.Request, asked []byt
 		if state := payload.Get(asked, "requestState"); state != nil {
 			more = append(append(more, `,"requestState":`...), state...)
 		}
+		if call.Assert != nil {
+			call.Assertion = call.Assert()
+		}
 		reply, err := t.link.exchange(ctx, t.request(call, more))
 		if errors.Is(err, target.ErrNotSent) {
 			// An earlier round did arrive, so nothing may take the call for unsent and start it again.
