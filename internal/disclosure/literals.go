@@ -19,6 +19,7 @@ const stride = MinSecret - 4 + 1
 type literals struct {
 	seen   bitset
 	groups map[uint32][]literal
+	older  *literals // found as well, in a pass of their own
 }
 
 type literal struct {
@@ -61,6 +62,9 @@ func (l *literals) add(value, with string) {
 }
 
 func (l *literals) find(found []span, text []byte) []span {
+	if l.older != nil {
+		found = l.older.find(found, text)
+	}
 	if l.groups == nil {
 		return found
 	}

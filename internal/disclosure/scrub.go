@@ -36,6 +36,13 @@ func NewScrubber(key []byte, configured []string) *Scrubber {
 	return s
 }
 
+// Plus returns a scrubber that finds these values too, without the cost of making s again.
+func (s *Scrubber) Plus(configured []string) *Scrubber {
+	wider := NewScrubber(s.key, configured)
+	wider.configured.older = s.configured
+	return wider
+}
+
 // Configured returns a scrubber for the configured values alone.
 func (s *Scrubber) Configured() *Scrubber {
 	return &Scrubber{key: s.key, configured: s.configured}

@@ -112,6 +112,9 @@ func (f *Fleet) Linkable(service string) *upstream.Service {
 // keptTokens is how many of one holder's tokens are scrubbed. Older ones have been replaced twice.
 const keptTokens = 6
 
+// maxRecent is how many tokens gather before the whole scrubber is made again, which takes long with many accounts.
+const maxRecent = 128
+
 // hide makes the scrubber know a holder's newest tokens.
 func (s *secrets) hide(holder string, tokens []string) {
 	s.mu.Lock()
@@ -122,7 +125,11 @@ func (s *secrets) hide(holder string, tokens []string) {
 	}
 	known = append(known, tokens...)
 	s.tokens[holder] = known[max(0, len(known)-keptTokens):]
-	s.rebuild()
+	if s.recent = append(s.recent, tokens...); len(s.recent) > maxRecent {
+		s.rebuild()
+	} else {
+		s.scrubber.Store(s.built.Plus(s.recent))
+	}
 }
 
 func (s *secrets) rebuild() {
@@ -130,5 +137,6 @@ func (s *secrets) rebuild() {
 	for _, tokens := range s.tokens {
 		all = append(all, tokens...)
 	}
-	s.scrubber.Store(disclosure.NewScrubber(s.options.Key, all))
+	s.built, s.recent = disclosure.NewScrubber(s.options.Key, all), nil
+	s.scrubber.Store(s.built)
 }

@@ -28,12 +28,14 @@ type secrets struct {
 	scrubber atomic.Pointer[disclosure.Scrubber]
 	mu       sync.Mutex
 	known    map[string]bool
-	tokens   map[string][]string // the newest of each holder
+	tokens   map[string][]string  // the newest of each holder
+	built    *disclosure.Scrubber // knows all but the recent tokens
+	recent   []string
 }
 
 func newSecrets(options Options) *secrets {
 	s := &secrets{options: options, known: map[string]bool{}, tokens: map[string][]string{}}
-	s.scrubber.Store(disclosure.NewScrubber(options.Key, nil))
+	s.rebuild()
 	return s
 }
 
