@@ -22,8 +22,8 @@ const MaxSize = 128 << 20
 // ErrTooLarge means that a document is larger than MaxSize.
 var ErrTooLarge = fmt.Errorf("the document is larger than %d MiB", MaxSize>>20)
 
-// toJSON gives a file of JSON or YAML as compact JSON, with its numbers and its order of members as written.
-func toJSON(text []byte) ([]byte, error) {
+// ToJSON gives a file of JSON or YAML as compact JSON, with its numbers and its order of members as written.
+func ToJSON(text []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
 	if err != nil {
 		return nil, err

@@ -152,7 +152,7 @@ func (r *reader) open(u *url.URL) *file {
 		f.err = fmt.Errorf("the document has more than %d files", maxFiles)
 	default:
 		if f.root, f.err = r.Load(u); f.err == nil {
-			f.root, f.err = toJSON(f.root)
+			f.root, f.err = ToJSON(f.root)
 			r.size += len(f.root)
 		}
 	}
