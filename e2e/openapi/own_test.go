@@ -88,7 +88,7 @@ func TestPosternKeepsToItsOwnDocument(t *testing.T) {
 
 	const publication = `{"checkpoints":[{"name":"get","version":1,"description":"Reads.","inputSchema":{"type":"object"},"outputSchema":{"type":"object"},
 		"effect":"read","risk":"low","resource":["all"],"repeatable":true,"summary":"Read"}]}`
-	publisher := r.With(r.Must("publisher", "create", "own"))
+	publisher := r.With(strings.TrimSpace(r.Must("publisher", "create", "own")))
 	exchange(publisher, 200, "POST", "/v1/services/own/checkpoints", publication)
 	exchange(publisher, 409, "POST", "/v1/services/own/checkpoints", strings.Replace(publication, "Reads.", "Other.", 1))
 

@@ -150,3 +150,19 @@ components:
 	r.Write(strings.Replace(kit.ReadFile(t, r.Gateway.Config), "oauth:", "oath:", 1))
 	r.Run("pin", "--yes").Fails(`"oath"`, "basic, cookie, header, oauth, query, unset")
 }
+
+func TestATokenFromOAuthAndAnAssertion(t *testing.T) {
+	t.Parallel()
+	issuer := newAPI(t, nil, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, `{"access_token":"issued-3f9a1c77","token_type":"Bearer","expires_in":3600}`)
+	})
+	r := serve(t, newAPI(t, nil, nil), head+`
+paths: {/a: {get: {operationId: read, security: [{oauth: [], key: []}]}}}
+components: {securitySchemes: {oauth: {type: oauth2}, key: {type: apiKey, in: header, name: X-Key}}}
+`, `credentials: {key: "${K}"}`, `    assertion: true
+    oauth: {grant: client_credentials, client_id: postern, client_secret: "${K}", token_url: "`+issuer.URL+`"}`, "K=key-2b8e6d40")
+	got := r.sends("read", "{}")
+	equal(t, fmt.Sprint(got.Header["Authorization"], got.Header["X-Key"]), "[Bearer issued-3f9a1c77] [key-2b8e6d40]")
+	equal(t, strings.Count(got.Header.Get("Postern-Assertion"), "."), 2)
+}

@@ -150,6 +150,10 @@ func TestStylesAndBodies(t *testing.T) {
 	r.refuses("query", `{"comma":["a,b"]}`, `{"free":{"COMMA":"x"}}`, `{"free":{"page[size]":9}}`, `{"free":{"_method":"DELETE"}}`,
 		`{"free":{"a":{"b":1}}}`, `{"deep":{"a][b":1}}`, `{"header_many":["a\r\nX-Admin: 1"]}`)
 
+	many := "[" + strings.Repeat(`"a",`, 10_000) + `"a"]`
+	r.refuses("query", `{"many":`+many+`}`, `{"deep":{"a":`+many+`}}`)
+	r.refuses("form", `{"many":`+many+`}`)
+
 	equal(t, r.sends("form", `{"text":"a&b","many":["x","y"],"comma":["x","y"],"deep":{"R":1}}`).body, "text=a%26b&many=x&many=y&comma=x,y&deep%5BR%5D=1")
 	equal(t, r.sends("bytes", `{"body":{"blob":"AP8="}}`).body, "\x00\xff")
 	equal(t, r.sends("text", `{"body":"a\n\"b\""}`).body, "a\n\"b\"")

@@ -138,7 +138,7 @@ func (r *rig) refuses(name string, inputs ...string) {
 	r.t.Helper()
 	for _, input := range inputs {
 		if reply := r.invoke(name, input); reply.Code() != "invalid_input" {
-			r.t.Errorf("%s %s: got %d %s", name, input, reply.Status, reply.Body)
+			r.t.Errorf("%s %.200s: got %d %s", name, input, reply.Status, reply.Body)
 		}
 	}
 	r.none()

@@ -1,6 +1,9 @@
 package config
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // OpenAPI is an HTTP API and the document that describes it. Values may hold ${NAME}.
 type OpenAPI struct {
@@ -24,4 +27,9 @@ func (c *checker) openAPI(s *Service, at Key) {
 		c.targetURL(o.Spec, s.AllowHTTP, at.At("spec"))
 	}
 	c.headers(o.Headers, at.At("headers"))
+	for name := range o.Headers {
+		if slices.Contains([]string{"content-type", "idempotency-key", "traceparent"}, strings.ToLower(name)) {
+			c.fail(at.At("headers", name), "Postern sets "+name+" for each call", "Remove it.")
+		}
+	}
 }

@@ -64,6 +64,7 @@ func (b *Binding) addBody(r *Request, input []byte) error {
 
 // eachField visits the fields of a form, and each element of one that is repeated.
 func (b *Binding) eachField(content []byte, visit func(Parameter, []byte) error) error {
+	count := 0
 	for name, value := range payload.Members(content) {
 		p := Parameter{Name: string(name), Explode: true}
 		if i := slices.IndexFunc(b.Body.Fields, func(f Parameter) bool { return f.Name == p.Name }); i >= 0 {
@@ -76,6 +77,9 @@ func (b *Binding) eachField(content []byte, visit func(Parameter, []byte) error)
 		values := [][]byte{value}
 		if value[0] == '[' && (p.Style == "" && p.Explode || p.Style == AsFile) {
 			values = slices.Collect(payload.Elements(value))
+		}
+		if count += len(values); count > maxItems {
+			return errTooMany
 		}
 		for _, value := range slices.DeleteFunc(values, absent) {
 			field := p

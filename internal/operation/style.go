@@ -12,6 +12,14 @@ import (
 	"github.com/postern/postern/internal/payload"
 )
 
+// maxItems bounds one parameter, or one form. Each item repeats a name, so a request could be far larger than its input.
+const maxItems = 10_000
+
+var (
+	errTooMany  = fmt.Errorf("has more than %d items", maxItems)
+	underscores = strings.NewReplacer(".", "_", " ", "_")
+)
+
 // scalar gives the text of a value. An integer has one spelling, the one in its resource, so 4.2e1 is sent as 42.
 func scalar(value []byte) (string, error) {
 	switch {
@@ -55,6 +63,9 @@ func (p Parameter) texts(value []byte) (texts []string, object bool, err error) 
 	default:
 		add(value)
 		return texts, false, err
+	}
+	if len(texts) > maxItems {
+		return nil, object, errTooMany
 	}
 	// Servers unescape before they split, so one item with a separator in it would arrive as two.
 	if separator := p.separator(); p.Style != AsJSON && separator != "" &&
@@ -128,7 +139,7 @@ func (b *Binding) pairs(p Parameter, value []byte, escape func(string) string) (
 func (b *Binding) taken(p Parameter, name string) bool {
 	stem := func(name string) string { // PHP reads " a.b[]" as a_b
 		name, _, _ = strings.Cut(strings.TrimSpace(name), "[")
-		return strings.ToLower(strings.NewReplacer(".", "_", " ", "_").Replace(name))
+		return strings.ToLower(underscores.Replace(name))
 	}
 	name = stem(name)
 	return Reserved("query", name) ||
@@ -140,6 +151,8 @@ func (b *Binding) taken(p Parameter, name string) bool {
 func deep(pairs []string, name string, value []byte, escape func(string) string) (_ []string, err error) {
 	if len(name) > 1024 {
 		return nil, errors.New("is nested too deeply, or has too long a name in it")
+	} else if len(pairs) >= 2*maxItems {
+		return nil, errTooMany
 	}
 	switch value[0] {
 	case '{':

@@ -239,7 +239,7 @@ components:
         retry_after: {type: integer}
     Publication:
       type: object
-      required: [name, version]
+      required: [name, version, inputSchema]
       properties:
         name: {type: string}
         version: {type: integer, minimum: 1}

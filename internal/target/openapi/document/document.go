@@ -70,6 +70,11 @@ func Read(source Source) (offer target.Offer, err error) {
 		return offer, err
 	}
 	routes, skipped := r.routes()
+	for _, name := range r.Slashes {
+		if !slices.ContainsFunc(routes, func(r *route) bool { return strings.Contains(r.path, "{"+name+"}") }) {
+			return offer, fmt.Errorf("allow_slashes names %q, but no path has {%s}", name, name)
+		}
+	}
 	nameRoutes(routes)
 	offer.Skipped, offer.Notes = skipped, r.notes()
 	for _, route := range routes {
