@@ -30,6 +30,7 @@ func Register(mux *http.ServeMux, g *gate.Gate) {
 	route(http.MethodPost, "/v1/commands/{id}/resume", a.resume)
 	route(http.MethodPost, "/v1/commands/{id}/cancel", a.cancel)
 	route(http.MethodPost, "/v1/services/{service}/checkpoints", a.publish)
+	route(http.MethodGet, "/v1/openapi.json", describe)
 	mux.HandleFunc("/v1/", func(w http.ResponseWriter, _ *http.Request) {
 		surface.ProblemWith(w, http.StatusNotFound, &gate.Refusal{Code: "not_found", Message: "The API has no such path. Calls go to POST /v1/invoke. Nothing ran."})
 	})
