@@ -53,6 +53,13 @@ func Run(ctx context.Context, o Options) (err error) {
 	go func() { _ = shopServer.Serve(listener) }() // if it fails, so does the tour
 	defer func() { err = errors.Join(err, shopServer.Close()) }()
 
+	deskListener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = deskListener.Close() }() // its server has closed it, if that was started
+	t.desk = "http://" + deskListener.Addr().String()
+
 	t.home, err = home.Open(ctx, home.Options{Config: filepath.Join(dir, "postern.yaml"), Store: filepath.Join(dir, ".postern", "postern.db"), Create: true})
 	if err != nil {
 		return err
@@ -91,6 +98,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	if err := t.askPerson(ctx, gateway.Desk().People.Origin(), o.NoPasskey); err != nil {
 		return err
 	}
+	defer t.openDesk(ctx, deskListener, gateway.URL())()
 	t.say("Still serving. Ctrl-C ends the demo and removes its folder.")
 	if err := t.resumeWhenDecided(ctx); err != nil {
 		return err
@@ -105,7 +113,8 @@ func Run(ctx context.Context, o Options) (err error) {
 
 // configure does what an operator would: write the file, keep the shop's credential, pin and apply.
 func (t *tour) configure(ctx context.Context, shopURL string) error {
-	if err := os.WriteFile(t.home.Config, []byte(strings.ReplaceAll(configuration, "SHOP_URL", shopURL)), 0o600); err != nil {
+	file := strings.NewReplacer("SHOP_URL", shopURL, "DESK_URL", t.desk).Replace(configuration)
+	if err := errors.Join(os.WriteFile(t.home.Config, []byte(file), 0o600), t.writeManifest()); err != nil {
 		return err
 	}
 	if err := t.home.Secrets.Set(ctx, "SHOP_TOKEN", t.shop.token, actor); err != nil {

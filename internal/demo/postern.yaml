@@ -1,6 +1,6 @@
 # The demo's configuration. It can be edited while the demo serves: run `postern apply` afterwards.
 accounts:
-  me: {groups: [support], roles: [admin]}
+  me: {groups: [support], roles: [admin], attributes: {tenant: north}}
   lead: {groups: [finance]}
 
 services:
@@ -20,16 +20,20 @@ services:
         risk: medium
         resource: "customers/{customer}/orders/{order}"
         summary: "Refund {amount} on order {order} of customer {customer}"
+  desk:
+    page: {origins: ["DESK_URL"], manifest: desk.json}
 
 # The shop also publishes delete_customer. It is not exposed, so no agent sees it.
 expose:
   - checkpoints: [shop/get_customer, shop/list_orders, shop/refund, shop/send_receipt, shop/get_ticket, shop/post_webhook]
     via: [mcp, http]
+  - {checkpoints: ["desk/*"], via: [mcp, http]}
 
 entitle:
   - to: ["group:support"]
     checkpoints: ["shop/*"]
     resources: ["customers/**", "tickets/**", "hosts/**"]
+  - {to: ["group:support"], checkpoints: ["desk/*"]}
 
 layers:
   - name: finance
@@ -40,6 +44,6 @@ layers:
         when: input.amount > 1000
         deny: Refunds over 1000 go through the finance desk.
       - id: refund-review
-        checkpoints: [shop/refund]
+        checkpoints: [shop/refund, desk/refund]
         when: input.amount > 50
         require: {confirm: true, mode: single-use}

@@ -22,6 +22,7 @@ var chapters = []chapter{
 	{"A call that waits for a person", pausedCall},
 	{"A receipt to an address that the agent never sees", aliasedReceipt},
 	{"A hijacked agent, stopped", hijackedAgent},
+	{"A live web page, closed until its person connects it", unconnectedPage},
 	{"A log that can be verified", verifiedLog},
 }
 
@@ -31,6 +32,7 @@ type tour struct {
 	home     *home.Home
 	shop     *shop
 	endpoint string // of MCP
+	desk     string // the support desk's origin
 	agent    agent
 	paused   string // the command that waits for a person
 }

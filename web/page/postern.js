@@ -288,6 +288,7 @@ async function describe({ collection, offset = 0, limit }) {
  * @param {Snapshot} now
  */
 async function delta(before, now) {
+  if (before === now) return;
   const changed = await windowOf([...now.rows].filter(([key, row]) => before.rows.get(key)?.json !== row.json).map(([, row]) => row));
   const gone = [...before.rows].filter(([key]) => !now.rows.has(key)).map(([, row]) => row);
   /** @type {Record<string, object[]>} */

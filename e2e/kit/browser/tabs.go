@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/target"
 	"github.com/chromedp/cdproto/webauthn"
 	"github.com/chromedp/chromedp"
@@ -49,10 +50,10 @@ func (b *Browser) Borrow(from *Browser) {
 	Call(b, webauthn.Enable, webauthn.EnableParams{})
 	b.NewAuthenticator()
 	for _, key := range Call(from, webauthn.GetCredentials, webauthn.GetCredentialsParams{AuthenticatorID: from.Authenticator}).Credentials {
-		key = &webauthn.Credential{
-			CredentialID: key.CredentialID, IsResidentCredential: true, RpID: key.RpID, PrivateKey: key.PrivateKey, UserHandle: key.UserHandle,
-			SignCount: float64(borrowed.Add(100)),
-		}
-		Call(b, webauthn.AddCredential, webauthn.AddCredentialParams{AuthenticatorID: b.Authenticator, Credential: key})
+		// The library's own type always sends a member that Chromium refuses.
+		Call(b, cdp.Command[map[string]any, struct{}]{Method: "WebAuthn.addCredential"}, map[string]any{"authenticatorId": b.Authenticator, "credential": map[string]any{
+			"credentialId": key.CredentialID, "isResidentCredential": true, "rpId": key.RpID, "privateKey": key.PrivateKey,
+			"userHandle": key.UserHandle, "signCount": borrowed.Add(100),
+		}})
 	}
 }
