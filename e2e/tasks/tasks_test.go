@@ -16,6 +16,9 @@ const id = `{"id":{"type":"integer"}}`
 // unknownTool is the JSON-RPC error for a tool that is hidden or absent.
 const unknownTool = "-32602"
 
+// refused is the one for any other request that Postern refuses.
+const refused = "-31000"
+
 func call(a *kit.Agent, task, tool, arguments string) kit.Reply {
 	return a.Do("POST", "/mcp/"+task, fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":%s}}`, tool, arguments))
 }
@@ -60,8 +63,8 @@ func TestATaskHasItsOwnNamesAndNoAuthority(t *testing.T) {
 	call(a, "support", "shop_wipe", `{}`).WantCode(unknownTool)
 	call(a, "support", "postern_search", `{}`).WantCode(unknownTool)
 	a.Call("find", `{}`).WantCode(unknownTool)
-	list(a, "absent").Want(404, "unknown_checkpoint")
-	list(g.With(""), "absent").Want(401, "unauthenticated")
+	kit.Contains(t, list(a, "absent").Want(404, refused).Body, "No such task")
+	list(g.With(""), "absent").Want(401, refused)
 
 	// The session's list is now an old snapshot.
 	g.Update(strings.Replace(kit.AllowAll, `"account:me"], checkpoints: ["*"]`, `"account:me"], checkpoints: [shop/put]`, 1) + services + support)
@@ -92,7 +95,7 @@ func TestADelegationIsLimitedToItsTaskEverywhere(t *testing.T) {
 	shop.WantCalls(0)
 	a.Invoke("shop/get@1", `{}`).Want(200, "")
 	a.Call("find", `{}`).WantCode("")
-	g.Run("explain", "--account", "me", "--task", "support", "find").OK("shop/get@1")
+	g.Run("explain", "--account", "me", "--agent", "desk", "--task", "support", "find").OK("shop/get@1")
 
 	g.Update(kit.AllowAll + services)
 	a.Invoke("shop/get@1", `{}`).Want(404, "unknown_checkpoint")
