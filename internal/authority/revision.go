@@ -123,13 +123,16 @@ func keepVersions(tx *store.Tx, rev *config.Revision) error {
 		digests[v[0]] = v[1]
 	}
 	for _, checkpoint := range rev.Catalog.Versions() {
-		ref := checkpoint.Ref()
+		ref, content := checkpoint.Ref(), checkpoint.Digest
+		if checkpoint.Numbered { // the number is the service's, so it stands for what the service published
+			content = checkpoint.Fingerprint
+		}
 		switch digest, ok := digests[ref]; {
 		case !ok:
-			if _, err := tx.Exec(`INSERT INTO checkpoint_versions (ref, digest) VALUES ($1, $2)`, ref, checkpoint.Digest); err != nil {
+			if _, err := tx.Exec(`INSERT INTO checkpoint_versions (ref, digest) VALUES ($1, $2)`, ref, content); err != nil {
 				return err
 			}
-		case digest != checkpoint.Digest:
+		case digest != content:
 			return fmt.Errorf("%s was applied before with other content, and a version never changes. "+
 				"Restore the postern.lock that held it, or delete the file, then run `postern pin` to make a new version", ref)
 		}
