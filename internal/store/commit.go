@@ -21,8 +21,9 @@ type committer struct {
 	id      uint64
 	seal    atomic.Pointer[Sealer]
 	session *session
-	journal []byte // reused by each transaction
-	seen    uint64 // the newest commit known to be stored
+	journal []byte  // reused by each transaction
+	seen    commits // begins with the newest commit known to be stored
+	astray  bool    // the store was once found without it
 
 	// doubt is a commit that could not be read back, with its jobs that nobody waits for.
 	// They are run again only once it is known that they were not stored.
@@ -108,7 +109,7 @@ func (c *committer) attempt(tx *Tx, batch []*job) (err error) {
 	if err := c.session.run(tx.queued...); err != nil {
 		return c.readBack(next.last(), err)
 	}
-	c.seen = next.last()
+	c.seen = next
 	return nil
 }
 
@@ -154,14 +155,15 @@ func (c *committer) begin() (*Tx, error) {
 		c.disconnect()
 		tx, err = c.lockHead()
 	}
-	if err == nil && tx.head.commits.last() < c.seen {
+	if err == nil && (c.astray || tx.head.commits.lacks(c.seen)) {
+		c.astray = true // for good: what this process remembers of epochs and revisions belongs to another history
 		err = errors.New("it has lost commits, as if an older copy had replaced it; check it and restart Postern")
 	}
 	if err != nil {
 		c.disconnect()
 		return nil, notStored(err)
 	}
-	c.seen, tx.now = tx.head.commits.last(), time.Now()
+	c.seen, tx.now = tx.head.commits, time.Now()
 	return tx, nil
 }
 

@@ -44,6 +44,20 @@ func (c commits) with(writer uint64) commits {
 	return next
 }
 
+// lacks reports whether c provably does not go on from the newest commit of earlier.
+func (c commits) lacks(earlier commits) bool {
+	if earlier.len() == 0 {
+		return false
+	}
+	writer, number := earlier.at(0)
+	for i := range c.len() {
+		if w, n := c.at(i); w == writer || n <= number {
+			return w != writer || n < number
+		}
+	}
+	return c.len() < commitsKept
+}
+
 // outcome tells what became of writer's latest attempt: nil, ErrNotStored, or ErrUnknown if so many
 // others have committed since that it could have dropped off the list.
 func (c commits) outcome(writer, number uint64) error {

@@ -18,9 +18,13 @@ func TestReadBackIsNeverWrong(t *testing.T) {
 		if rapid.Bool().Draw(t, "stored") {
 			c, want = c.with(me), nil
 		}
+		earlier := c
 		others := map[uint64]bool{}
 		for _, writer := range rapid.SliceOfN(rapid.Uint64Range(1, 40), 0, 100).Draw(t, "after") {
 			c, others[writer] = c.with(writer), true
+		}
+		if c.lacks(earlier) {
+			t.Fatal("a list that only grew is taken for another history")
 		}
 		if got := c.outcome(me, number); !errors.Is(got, want) && (!errors.Is(got, ErrUnknown) || len(others) < commitsKept) {
 			t.Fatalf("got %v, want %v", got, want)

@@ -172,3 +172,22 @@ func TestStoreThatLostCommitsIsRefused(t *testing.T) {
 		t.Fatalf("Write: %v", err)
 	}
 }
+
+// A node that slept through a restore must not take the other history for its own, however long that has grown.
+func TestStoreWithAnotherHistoryIsRefused(t *testing.T) {
+	location := testenv.Store(t)
+	stale := open(t, location)
+	var older []byte
+	must(t, stale.QueryRow(t.Context(), `SELECT commits FROM head`).Scan(&older))
+	must(t, stale.Write(t.Context(), insert(1)))
+	rows, err := stale.Query(t.Context(), `UPDATE head SET commits = $1 RETURNING id`, older)
+	must(t, err)
+	must(t, rows.Close())
+	for range 20 {
+		other := open(t, location)
+		must(t, errors.Join(other.Write(t.Context(), insert(2)), other.Close()))
+		if err := stale.Write(t.Context(), insert(3)); err == nil || !strings.Contains(err.Error(), "lost commits") {
+			t.Fatalf("Write: %v", err)
+		}
+	}
+}
