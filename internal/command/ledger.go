@@ -148,10 +148,11 @@ func Save(tx *store.Tx, c *Command) error {
 // Finish stores the outcome of a command that this node sent, and reports
 // whether that was news. It also replaces the guess of a node that took this
 // one for lost. A command that never left gives its request key back.
+// The expiry tells this admission from another of the same pending command.
 func Finish(tx *store.Tx, c *Command) (bool, error) {
 	rows, err := tx.Exec(`UPDATE commands SET status = $1, code = $2, changed = $3, result = $4, fault = $5
-		WHERE id = $6 AND node = $7 AND (status = 'running' OR code = '`+NodeLost+`')`,
-		string(c.Status), c.Code, tx.Now().UnixMilli(), orNull(c.result), c.Fault, c.ID, c.Node)
+		WHERE id = $6 AND node = $7 AND expires = $8 AND (status = 'running' OR code = '`+NodeLost+`')`,
+		string(c.Status), c.Code, tx.Now().UnixMilli(), orNull(c.result), c.Fault, c.ID, c.Node, c.Expires.UnixMilli())
 	if err == nil && rows > 0 && c.Status == Refused {
 		_, err = tx.Exec(`UPDATE commands SET request_key = NULL WHERE id = $1`, c.ID)
 	}
