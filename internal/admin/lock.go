@@ -16,7 +16,7 @@ import (
 )
 
 // pinned reads the lock file. If that is gone, the active revision's copy stands in, so that changes still show as
-// changes and no version number is given out twice.
+// changes.
 func pinned(ctx context.Context, h *home.Home, lock []byte) (c *catalog.Catalog, restored bool, err error) {
 	if len(lock) == 0 {
 		_, active, err := h.Authority.Active(ctx)

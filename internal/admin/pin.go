@@ -101,6 +101,10 @@ func Propose(ctx context.Context, h *home.Home, source config.Source, found map[
 	if p.Catalog, p.restored, err = pinned(ctx, h, source.Lock); err != nil {
 		return nil, err
 	}
+	used, err := h.Authority.Versions(ctx) // the lock file may be older than the store
+	if err != nil {
+		return nil, err
+	}
 	for _, name := range slices.Sorted(maps.Keys(found)) {
 		service, discovery := file.Services[name], found[name]
 		if service == nil {
@@ -109,7 +113,7 @@ func Propose(ctx context.Context, h *home.Home, source config.Source, found map[
 		// A service that is down still takes new settings for what is pinned, or `apply` would have to wait for it.
 		var changes []catalog.Change
 		changes, p.Catalog, err = p.Catalog.Plan(catalog.Pinning{
-			Service: name, Prefix: service.Prefix, Published: discovery.Checkpoints, Settings: service.Settings, Pattern: pattern,
+			Service: name, Prefix: service.Prefix, Published: discovery.Checkpoints, Settings: service.Settings, Pattern: pattern, Used: used,
 		})
 		if err != nil {
 			return nil, err

@@ -9,6 +9,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/postern/postern/internal/audit"
@@ -138,6 +140,19 @@ func keepVersions(tx *store.Tx, rev *config.Revision) error {
 		}
 	}
 	return nil
+}
+
+// Versions returns the highest version of each checkpoint that any revision has held.
+func (a *Authority) Versions(ctx context.Context) (map[string]int, error) {
+	refs, err := store.Collect(store.One[string])(a.store.Query(ctx, `SELECT ref FROM checkpoint_versions`))
+	highest := map[string]int{}
+	for _, ref := range refs {
+		at := strings.LastIndexByte(ref, '@')
+		if version, err := strconv.Atoi(ref[at+1:]); err == nil && at > 0 {
+			highest[ref[:at]] = max(highest[ref[:at]], version)
+		}
+	}
+	return highest, err
 }
 
 // revokeRemoved ends the delegations of accounts that rev no longer has, so

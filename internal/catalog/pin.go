@@ -21,6 +21,7 @@ type Pinning struct {
 	Published []Published
 	Settings  func(name string) Settings // the operator's; nil for none
 	Pattern   string                     // of "service/name", of the name or of the service; empty for all
+	Used      map[string]int             // by "service/name", the highest version that was ever given out
 }
 
 // Plan returns what pinning a service would change, in order of name, and the
@@ -127,11 +128,11 @@ func (p Pinning) version(published Published, proposal Settings, old, newest *Ch
 		operator = p.Settings(published.Key())
 	}
 	next := &Checkpoint{
-		Service: p.Service, Name: published.Name, Version: 1, Kind: published.Kind, Prefix: p.Prefix, Proposal: proposal,
+		Service: p.Service, Name: published.Name, Version: p.Used[p.Service+"/"+published.Name] + 1, Kind: published.Kind, Prefix: p.Prefix, Proposal: proposal,
 		Definition: compact(published.Definition), Binding: compact(published.Binding), Fingerprint: published.Fingerprint(),
 	}
 	if old != nil {
-		next.Version, next.Proposal = old.Version+1, proposal.noMilderThan(old.Proposal)
+		next.Version, next.Proposal = max(next.Version, old.Version+1), proposal.noMilderThan(old.Proposal)
 		if old.Prefix == p.Prefix {
 			next.Tool = old.Tool
 		}
