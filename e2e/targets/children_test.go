@@ -76,3 +76,12 @@ func TestChildGetsOnlyWhatIsConfigured(t *testing.T) {
 	kit.Eventually(t, "standard error is logged", func() bool { return strings.Contains(g.Log(), "using ") })
 	kit.Lacks(t, g.Log(), secret, "\x1b")
 }
+
+func TestChildCannotFloodTheLog(t *testing.T) {
+	script := `i=0; while [ $i -lt 20000 ]; do echo noise >&2; i=$((i+1)); done; sleep 1; echo finally >&2; exec "$0" "$1"`
+	g := kit.Serve(t, only(wrapped(kit.NewTarget(t, get), script, "")))
+	kit.Eventually(t, "the log tells of the gap", func() bool { return strings.Contains(g.Log(), "lines_left_out=") })
+	if n := strings.Count(g.Log(), "noise"); n < 100 || n > 10_000 {
+		t.Errorf("%d of 20,000 lines are in the log", n)
+	}
+}

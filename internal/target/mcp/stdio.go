@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/postern/postern/internal/mcpwire"
 	"github.com/postern/postern/internal/target"
@@ -23,6 +26,9 @@ type stdio struct {
 
 	stderrMu sync.Mutex
 	stderr   []string // the last lines, cleaned
+
+	logged  *rate.Limiter // in bytes, so that a child cannot fill the disk that the audit log needs
+	leftOut int           // lines since the last that was logged
 }
 
 type line struct {
@@ -31,7 +37,7 @@ type line struct {
 }
 
 func startChild(options *Options) (*stdio, error) {
-	s := &stdio{lines: make(chan line)}
+	s := &stdio{lines: make(chan line), logged: rate.NewLimiter(4<<10, 256<<10)}
 	s.inbox = newInbox(options, s)
 	spec := options.Child
 	spec.Stderr = s.note
@@ -47,11 +53,24 @@ func startChild(options *Options) (*stdio, error) {
 func (s *stdio) note(text string) {
 	text = s.options.quote(text)
 	if s.options.Discreet == nil || !s.options.Discreet() {
-		s.options.Log.Info("standard error", "text", text)
+		s.log(text)
 	}
 	s.stderrMu.Lock()
 	defer s.stderrMu.Unlock()
 	s.stderr = append(s.stderr[max(0, len(s.stderr)-keptLines+1):], text)
+}
+
+func (s *stdio) log(text string) {
+	const overhead = 100 // of a line of the log
+	switch {
+	case !s.logged.AllowN(time.Now(), overhead+len(text)):
+		s.leftOut++
+	case s.leftOut > 0:
+		s.options.Log.Info("standard error", "text", text, "lines_left_out", s.leftOut)
+		s.leftOut = 0
+	default:
+		s.options.Log.Info("standard error", "text", text)
+	}
 }
 
 // lastWords helps an operator with a child that would not start. It is never put in the error of a call.
