@@ -87,3 +87,23 @@ func TestBadTokensCannotFillTheDisk(t *testing.T) {
 	}
 	a.Invoke(put, input(1)).Want(200, "")
 }
+
+func TestRefusedCallsCannotFillTheDisk(t *testing.T) {
+	s, g, a := start(t)
+	unknown, limited := strings.Repeat("x", 4000), 0
+	const flood = 2000
+	for range flood {
+		if r := a.Invoke(unknown, `{}`); r.Code() != "unknown_checkpoint" {
+			r.Want(429, "rate_limited")
+			limited++
+		}
+	}
+	if n := len(g.Audit("--outcome", "denied")); limited == 0 || n != flood-limited {
+		t.Fatalf("of %d refusals, %d were limited and %d recorded", flood, limited, n)
+	}
+	s.WantCalls(0)
+	a.Invoke(put, input(1)).Want(200, "")
+	g.Agent("me", "other").Invoke(unknown, `{}`).Want(404, "unknown_checkpoint")
+	kit.Eventually(t, "a refusal is recorded again", func() bool { return a.Invoke("shop/none@1", `{}`).Status == 404 })
+	kit.Contains(t, g.Must("audit", "list", "--json", "--outcome", "denied"), "unrecorded_before")
+}

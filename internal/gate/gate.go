@@ -70,7 +70,7 @@ func (g *Gate) govern(ctx context.Context, r *request, steps ...step) (err error
 			err = steps[i](ctx, r)
 		}
 		if refusal, ok := errors.AsType[*Refusal](err); ok && !r.recorded {
-			err = g.commit(ctx, r, func(*store.Tx) error { return refusal })
+			err = g.recordRefusal(ctx, r, refusal)
 		}
 		if errors.Is(err, errRelabelled) {
 			r.relabel()

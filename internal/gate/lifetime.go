@@ -47,7 +47,7 @@ type Gate struct {
 	node      *command.Node
 	fleet     *fleet.Fleet
 	pages     *page.Hub
-	protected []string // Postern's own files
+	paths     home.Paths
 	log       *slog.Logger
 	observer  func(*Event)
 
@@ -58,6 +58,7 @@ type Gate struct {
 	queues     queues
 	publishing sync.Map // a rate limiter for each native service
 	strangers  *strangers
+	refusals   sync.Map // queueName of an agent to its *allowance
 	complain   rate.Sometimes
 	drift      sync.Map // versions whose drift, or return, is not noted in the store yet
 
@@ -75,7 +76,7 @@ func Open(ctx context.Context, h *home.Home, log *slog.Logger) (*Gate, error) {
 	}
 	g := &Gate{
 		store: h.Store, keys: h.Keys, authority: h.Authority, identity: h.Identity, kept: h.Secrets, vault: h.Vault, commands: h.Commands,
-		aliases: alias.New(h.Store, h.Keys), meter: quota.NewMeter(h.Store, h.Keys), node: node, protected: h.Own(), log: log,
+		aliases: alias.New(h.Store, h.Keys), meter: quota.NewMeter(h.Store, h.Keys), node: node, paths: h.Paths, log: log,
 		evidence: h.Evidence, registry: h.Registry(), notices: notice.NewSender(h.Store, log),
 		queues: queues{byName: map[queueName]*queue{}}, strangers: newStrangers(),
 		complain: rate.Sometimes{Interval: 5 * time.Second}, draining: make(chan struct{}),
