@@ -156,3 +156,26 @@ func TestLogMessagesReachOnlyTheirCaller(t *testing.T) {
 		kit.Lacks(t, chat(a, "mine"), "theirs")
 	})
 }
+
+func TestLabelsHoldForResourcesAndAnswers(t *testing.T) {
+	l := newLibrary()
+	l.AddResource(&mcp.Resource{URI: "crm://customers/7", Name: "seven"}, l.read)
+	g := kit.Serve(t, kit.AllowAll+`services:
+  lib:
+    mcp: `+l.at(t, kit.NewEra)+`
+    may_ask: [elicitation]
+    checkpoints: {"resource:crm:*": {private: true}, "resource:docs:*": {untrusted: true}, save: {sends: true}}
+tasks: {chatting: {tools: {chat: lib/chat@1}}}`)
+	a := g.Agent("me", "coder")
+	state := modern(a, "tools/call", "lib_save", `"arguments":{"ask":"Name?"},`).Get("result", "requestState")
+	kit.Contains(t, a.MCP("resources/list", "{}").Body, "seven")
+	kit.Contains(t, read(a, "docs://page").Body, "postern/untrusted")
+	kit.Contains(t, modern(a, "tools/call", "lib_save", `"arguments":{"ask":"Name?"},"requestState":"`+state+`",
+		"inputResponses":{"name":{"action":"accept","content":{"name":"seven"}}},`).Body, "may not be sent out")
+	want(t, "rounds", &l.rounds, 1)
+
+	task := a.ConnectWith(kit.NewEra, "/mcp/chatting", nil)
+	if _, err := task.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: "notes://readme"}); err == nil || len(ok(task.ListPrompts(t.Context(), nil))(t).Prompts) > 0 {
+		t.Fatal("a task's endpoint has more than its tools")
+	}
+}

@@ -20,10 +20,12 @@ func TestServerEverything(t *testing.T) {
 	printed := g.Run("init", "--yes", "--from", kit.WriteFile(t, filepath.Join(t.TempDir(), "mcp.json"),
 		`{"mcpServers": {"all": {"command": `+kit.Quote(node.Path)+`, "args": [`+kit.Quote(node.Script("server-everything"))+`]}}}`)).OK().Stdout
 	token := regexp.MustCompile(`Bearer ([\w-]+)`).FindStringSubmatch(printed)[1]
+	kit.Contains(t, kit.ReadFile(t, g.Config), `"resource:*": {sends: false}`) // under "*", which has every mark
 	g.Start()
 	a := g.With(token)
 	kit.Lacks(t, strings.Join(a.Tools(), " "), "sampling") // it lists that tool only to a client that can sample
-	g.Update(strings.Replace(kit.ReadFile(t, g.Config), "    checkpoints:\n", `    may_ask: [sampling]
+	unmarked := regexp.MustCompile(`.*(untrusted|private|sends): .*\n`).ReplaceAllString(kit.ReadFile(t, g.Config), "")
+	g.Update(strings.Replace(unmarked, "    checkpoints:\n", `    may_ask: [sampling]
     checkpoints:
       trigger-sampling-request: {effect: read}
       "gzip-*": {effect: read}

@@ -119,29 +119,6 @@ layers:
 	refused(t, a.MCP("prompts/get", `{"name":"lib_chat","arguments":{"who":"lead"}}`), "result_withheld")
 }
 
-func TestFileURIsFollowFolderRules(t *testing.T) {
-	work, outside := kit.TempDir(t), kit.TempDir(t)
-	if err := os.Symlink(outside, filepath.Join(work, "link")); err != nil {
-		t.Skip(err)
-	}
-	files := kit.NewTarget(t)
-	reply := func(method, result string) { files.Handle(method, func(*kit.Call) string { return result }) }
-	reply("initialize", `{"protocolVersion":"`+kit.OldEra+`","capabilities":{"resources":{}},"serverInfo":{"name":"files"}}`)
-	reply("resources/templates/list", `{"resourceTemplates":[{"name":"file","uriTemplate":"file:///{+path}"}]}`)
-	reply("resources/read", `{"contents":[]}`)
-	g := kit.Serve(t, `accounts: {me: {}}
-expose: [{checkpoints: ["files/*"]}]
-entitle: [{to: ["account:me"], checkpoints: ["files/*"], resources: ["files`+work+`/**"]}]
-services: {files: {mcp: `+files.Stdio()+`}}`)
-	a := g.Agent("me", "coder")
-	refused(t, read(a, "file://"+outside+"/a"), "denied")
-	refused(t, read(a, "file://"+work+"/link/a"), "denied")
-	read(a, "file://"+work+"/a%20b").WantCode("")
-	if got := files.Received("resources/read"); len(got) != 1 || kit.Get(got[0].Params, "uri") != "file://"+work+"/a%20b" {
-		t.Fatalf("the server got %v", got)
-	}
-}
-
 func TestTwoServicesOfferOneURI(t *testing.T) {
 	one, two := newLibrary(), newLibrary()
 	g := kit.Serve(t, kit.AllowAll+"services: {one: {mcp: "+one.at(t, kit.OldEra)+"}, two: {mcp: "+two.at(t, kit.NewEra)+"}}")
@@ -193,4 +170,28 @@ func TestSubscriptionsEndWithTheRightToRead(t *testing.T) {
 		left(0)
 		audited(t, g, "action", "subscribe", "outcome", "denied", "rule", "site/crm")
 	})
+}
+
+func TestInitHoldsResourcesToTheServedFolder(t *testing.T) {
+	work, g := kit.TempDir(t), kit.New(t, "")
+	files := kit.NewTarget(t, kit.Read("read_file", `{"path":{"type":"string"}}`))
+	reply := func(method, result string) { files.Handle(method, func(*kit.Call) string { return result }) }
+	reply("initialize", `{"protocolVersion":"`+kit.OldEra+`","capabilities":{"tools":{},"resources":{}},"serverInfo":{"name":"files"}}`)
+	reply("resources/templates/list", `{"resourceTemplates":[{"name":"file","uriTemplate":"file:///{+path}"},{"name":"note","uriTemplate":"notes://{id}"}]}`)
+	reply("resources/read", `{"contents":[]}`)
+	command, arg := files.Child()
+	g.Must("init", "--yes", "--from", kit.WriteFile(t, filepath.Join(t.TempDir(), "mcp.json"),
+		`{"mcpServers": {"files": {"command": `+kit.Quote(command)+`, "args": [`+kit.Quote(arg)+`, `+kit.Quote(work)+`]}}}`))
+	g.Start()
+	a, outside := g.Agent("me", "coder"), kit.TempDir(t)
+	if err := os.Symlink(outside, filepath.Join(work, "link")); err != nil {
+		t.Skip(err)
+	}
+	refused(t, read(a, "file://"+outside+"/a"), "denied")
+	refused(t, read(a, "file://"+work+"/link/a"), "denied")
+	read(a, "file://"+work+"/a%20b").WantCode("")
+	read(a, "notes://1").WantCode("")
+	if got := files.Received("resources/read"); len(got) != 2 || kit.Get(got[0].Params, "uri") != "file://"+work+"/a%20b" {
+		t.Fatalf("the server got %v", got)
+	}
 }

@@ -86,7 +86,7 @@ func (g *Gate) ask(ctx context.Context, r *request, requests []byte) (results []
 		err := g.govern(ctx, g.anew(r, action), g.resolve, g.prepare, g.decide, func(ctx context.Context, now *request) error {
 			switch need := now.decision.Require; {
 			case slices.Contains(need.Rules, policy.RuleDataFlow):
-				verdict = decline("data_flow", "the caller has read untrusted content and private data, so its answer may not be sent out")
+				verdict = decline("data_flow", "the caller has read untrusted content and private data, so its answer may not be sent out, unless an operator sets sends: false")
 			case now.checkpoint.Ref() != r.checkpoint.Ref() || need.Exceeds(r.decision.Require):
 				verdict = decline("policy_changed", "the call would no longer be allowed as it was")
 			default:

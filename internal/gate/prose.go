@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/catalog"
+	"github.com/postern/postern/internal/flow"
 	"github.com/postern/postern/internal/payload"
+	"github.com/postern/postern/internal/store"
 )
 
 // The lists that a caller has, by the member that holds each in MCP.
@@ -19,13 +21,24 @@ const (
 )
 
 // ListProse is List for Prompts, Resources or Templates. Checkpoint tells the entries apart, and Tool is each as MCP lists it.
-func (g *Gate) ListProse(ctx context.Context, caller Caller, list string) ([]Listed, error) {
+func (g *Gate) ListProse(ctx context.Context, caller Caller, list string) (listed []Listed, _ error) {
 	r := g.newRequest(Call{Caller: caller}, "list")
 	defer r.release()
-	if err := g.govern(ctx, r, g.limit, g.allow); err != nil {
+	err := g.govern(ctx, r, g.limit, func(ctx context.Context, r *request) error {
+		each := *r // is decided on for each resource in turn
+		listed = g.prose(ctx, &each, list)
+		return g.commit(ctx, r, func(tx *store.Tx) error {
+			if each.read == nil {
+				return nil
+			}
+			each.read.Started, each.read.Ends = tx.Now(), tx.Now()
+			return each.read.Note(tx)
+		})
+	})
+	if err != nil {
 		return nil, err
 	}
-	return g.prose(ctx, r, list), nil
+	return listed, nil
 }
 
 func (g *Gate) prose(ctx context.Context, r *request, list string) (listed []Listed) {
@@ -82,7 +95,7 @@ func (g *Gate) resources(ctx context.Context, r *request, shown []*catalog.Check
 }
 
 // resource gives the entry of one URI, or nil. One that is not pinned by itself
-// is the service's live word, so it is cut down and filtered like a result.
+// is the service's live word, so it is cut down, and filtered and labelled like a result.
 func (g *Gate) resource(r *request, service, uri string, live []byte) (entry []byte) {
 	revision := r.state.revision
 	c := revision.Catalog.ByURI(service, uri)
@@ -99,7 +112,7 @@ func (g *Gate) resource(r *request, service, uri string, live []byte) (entry []b
 		return nil
 	case payload.Get(c.Definition, "uri") != nil:
 		return c.Listing()
-	case r.decision.Flow.Gives != nil: // it would reach the agent without its labels
+	case slices.Contains(r.decision.Flow.Gives, catalog.Untrusted): // clients list unasked, so every agent would carry that label
 		return nil
 	}
 	for _, name := range []string{"uri", "name", "title", "mimeType", "size"} {
@@ -109,6 +122,14 @@ func (g *Gate) resource(r *request, service, uri string, live []byte) (entry []b
 	}
 	if entry = g.notice(r, entry); payload.Get(entry, "uri") == nil {
 		return nil
+	}
+	for _, label := range r.decision.Flow.Gives {
+		if r.read == nil {
+			r.read = &flow.Read{ID: r.id, Delegation: r.agent.ID, Checkpoint: c.Ref(), Resource: g.loggedResources(r)[0]}
+		}
+		if !slices.Contains(r.read.Labels, label) {
+			r.read.Labels = append(r.read.Labels, label)
+		}
 	}
 	return entry
 }

@@ -94,14 +94,16 @@ func marksOf(p catalog.Published, f *family, takesURL bool) (m marks) {
 // proposeMarks marks each tool. All that the service does is its default, so
 // that a tool which is pinned later starts out marked.
 func (s *service) proposeMarks() {
+	prose := slices.DeleteFunc(slices.Clone(s.offer.Checkpoints), func(p catalog.Published) bool { return !p.Kind.IsProse() })
+	defer s.markProse(prose)
 	var f *family
 	if i := slices.IndexFunc(families, func(f family) bool {
-		return slices.ContainsFunc(s.offer.Checkpoints, func(p catalog.Published) bool { return f.known.MatchString(toolName(p)) })
+		return slices.ContainsFunc(s.offer.Checkpoints, func(p catalog.Published) bool { return !p.Kind.IsProse() && f.known.MatchString(toolName(p)) })
 	}); i >= 0 {
 		f = &families[i]
 	}
 	for _, p := range s.offer.Checkpoints {
-		if strings.Contains(p.Name, "*") {
+		if strings.Contains(p.Name, "*") || p.Kind.IsProse() {
 			continue
 		}
 		i := slices.IndexFunc(s.tools, func(t tool) bool { return t.name == p.Name })
@@ -116,13 +118,32 @@ func (s *service) proposeMarks() {
 		case !t.sends:
 		case takesURL && f != nil && f.trusted != nil:
 			s.trusted = f.trusted
-		case takesURL && len(s.offer.Checkpoints) == 1 && p.Name == "fetch" && payload.Get(p.Definition, "inputSchema", "properties", "start_index") != nil:
+		case takesURL && len(prose)+1 == len(s.offer.Checkpoints) && p.Name == "fetch" && payload.Get(p.Definition, "inputSchema", "properties", "start_index") != nil:
 			s.trusted, t.fetches = documentation, catalog.Propose(p).Effect != catalog.Read
 		case f != nil && t.resources == nil && s.folders == nil && hasArguments(p, f.destination...):
 			t.resources = []string{s.name + "/{" + strings.Join(f.destination, "}/{") + "}"}
 		}
 	}
 }
+
+// markProse marks prompts and resources by kind. They can hold whatever the
+// service's tools return, and a resource is the service's own data.
+func (s *service) markProse(prose []catalog.Published) {
+	for _, kind := range []catalog.Kind{catalog.Prompt, catalog.Resource} {
+		t, found := tool{name: string(kind) + ":*", marks: marks{untrusted: s.marks.untrusted, private: s.marks.private || kind == catalog.Resource}}, false
+		for _, p := range prose {
+			if p.Kind == kind {
+				found, t.sends = true, t.sends || fetching.Match(p.Definition)
+			}
+		}
+		if t.untrusted = t.untrusted || t.sends; found {
+			s.tools = append(s.tools, t)
+		}
+	}
+}
+
+// fetching finds a prompt that takes a URL, and a template of web addresses.
+var fetching = re(`"name"\s*:\s*"\w*(?i:url)s?"|"uriTemplate"\s*:\s*"(https?:|[^"]*\{\+?\w*(?i:url)\})`)
 
 // offerFetch spares a confirmation for each page, where the reference server does not say that it only reads.
 func (s *session) offerFetch(service *service) error {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,13 +40,14 @@ func declared(mayAsk []string) string {
 func (t *Target) converse(ctx context.Context, call *target.Request, asked []byte) (target.Result, error) {
 	for round := 1; ; round++ {
 		var more []byte
-		err := errors.New("the service asked for input too many times")
-		if requests := payload.Get(asked, "inputRequests"); round > maxRounds {
-			// That is the error.
-		} else if bytes.IndexByte(requests, ':') >= 0 {
+		var err error
+		switch requests := payload.Get(asked, "inputRequests"); {
+		case round > maxRounds:
+			err = errors.New("it asked too many times")
+		case bytes.IndexByte(requests, ':') >= 0:
 			more, err = ask(call, requests)
 			more = append([]byte(`,"inputResponses":`), more...)
-		} else if err = nil; !sleep(ctx, time.Duration(round)*50*time.Millisecond) { // it is busy, and wants only its state back
+		case !sleep(ctx, time.Duration(round)*50*time.Millisecond): // it is busy, and wants only its state back
 			return target.Result{}, ctx.Err()
 		}
 		if err != nil {
@@ -88,14 +90,16 @@ func (in *inbox) asked(m mcpwire.Message, own *request) {
 	refuse := func(code int, err error) {
 		in.errand(mcpwire.AppendError(nil, id, code, "Postern: "+err.Error()+".", nil))
 	}
+	kind, _, _ := strings.Cut(m.Method, "/")
 	relay := func(call *target.Request) {
-		if results, err := ask(call, requests); err != nil {
+		if results, err := ask(call, requests); err != nil && !slices.Contains(in.options.MayAsk, kind) {
+			refuse(mcpwire.CodeMethodNotFound, err)
+		} else if err != nil {
 			refuse(mcpwire.CodeInternal, err)
 		} else {
 			in.errand(mcpwire.AppendResult(nil, id, payload.Get(results, "request")))
 		}
 	}
-	kind, _, _ := strings.Cut(m.Method, "/")
 	switch {
 	case kind != "elicitation" && kind != "sampling" && kind != "roots":
 		refuse(mcpwire.CodeMethodNotFound, errors.New("method not found"))
