@@ -1,13 +1,16 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/config"
 )
 
 func checkCommand(app *app) *cobra.Command {
-	return &cobra.Command{
+	return listing(&cobra.Command{
 		Use:   "check",
 		Short: "Validate postern.yaml and postern.lock, with no store and no service",
 		Args:  cobra.NoArgs,
@@ -16,7 +19,17 @@ func checkCommand(app *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return admin.Report(paths, operator(cmd))
+			if asJSON, _ := cmd.Flags().GetBool("json"); !asJSON {
+				return admin.Report(paths, operator(cmd))
+			}
+			revision, err := admin.Check(paths)
+			problems, found := errors.AsType[config.Problems](err)
+			if found {
+				err = errors.New("the configuration cannot be used")
+			} else if err == nil {
+				problems = revision.Warnings
+			}
+			return errors.Join(err, printList(cmd, problems, "", nil))
 		},
-	}
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/authority"
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/gate"
 	"github.com/postern/postern/internal/home"
@@ -30,7 +31,7 @@ func explainCommand(app *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			revision, err := explainedRevision(cmd, app, paths, files)
+			revision, err := explainedRevision(cmd, app, paths, files, &call.State)
 			if err != nil {
 				return err
 			}
@@ -45,7 +46,7 @@ func explainCommand(app *app) *cobra.Command {
 			if call.At.IsZero() {
 				call.At = time.Now()
 			}
-			explained, err := gate.Explain(revision, paths.Own(), call)
+			explained, err := gate.Explain(revision, paths.Own(revision.File), call)
 			if err != nil {
 				return err
 			}
@@ -72,12 +73,15 @@ func explainCommand(app *app) *cobra.Command {
 	return cmd
 }
 
-func explainedRevision(cmd *cobra.Command, app *app, paths home.Paths, files bool) (*config.Revision, error) {
+func explainedRevision(cmd *cobra.Command, app *app, paths home.Paths, files bool, state *authority.State) (*config.Revision, error) {
 	if files {
 		return admin.Check(paths)
 	}
 	h, err := app.open(cmd.Context())
 	if err != nil {
+		return nil, err
+	}
+	if *state, err = h.Authority.State(cmd.Context()); err != nil {
 		return nil, err
 	}
 	revision, err := h.Serving(cmd.Context())

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/home"
@@ -64,10 +65,11 @@ func schemaProblems(revision *config.Revision) (problems config.Problems) {
 }
 
 func folderProblems(paths home.Paths, file *config.File) (problems config.Problems) {
+	own := paths.Own(file)
 	for _, name := range slices.Sorted(maps.Keys(file.Services)) {
 		service := file.Services[name]
 		inspect := func(arg, dir string, at ...any) {
-			if err := Exposes(paths, os.ExpandEnv(arg), dir); err != nil {
+			if err := Exposes(own, os.ExpandEnv(arg), dir); err != nil {
 				problems = append(problems, file.Problem(append(config.Key{"services", name}, at...), err.Error(), OwnFilesRemedy))
 			}
 		}
@@ -76,9 +78,21 @@ func folderProblems(paths home.Paths, file *config.File) (problems config.Proble
 			continue
 		}
 		dir := Folder(os.ExpandEnv(service.MCP.Dir), paths.Dir())
+		if takesPaths(service) { // a call that leaves its path out acts there, and names no file for the baseline to deny
+			inspect(dir, "", "mcp", "dir")
+		}
 		for i, arg := range service.MCP.Args {
 			inspect(arg, dir, "mcp", "args", i)
 		}
 	}
 	return problems
+}
+
+func takesPaths(service *config.Service) bool {
+	for _, settings := range service.Checkpoints {
+		if slices.ContainsFunc(settings.Resource, func(template string) bool { return strings.HasSuffix(template, ":path}") }) {
+			return true
+		}
+	}
+	return false
 }

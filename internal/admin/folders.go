@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-
-	"github.com/postern/postern/internal/home"
 )
 
 // Folder returns the folder that a stdio service's argument names, alone or as the value of a flag, or "" if it names
@@ -34,9 +32,9 @@ func Folder(arg, dir string) string {
 // mount finds the host's side of a container's --mount or --volume.
 var mount = regexp.MustCompile(`(?:^|,)(?:src|source)=([^,]+)|^(?:--volume=)?((?:[A-Za-z]:)?[/\\~][^:]*):/`)
 
-// Exposes returns an error if an argument serves a folder with Postern's own files. No rule could keep a server's search
+// Exposes returns an error if an argument serves a folder with one of Postern's own files. No rule could keep a server's search
 // or move out of a folder that it serves.
-func Exposes(paths home.Paths, arg, dir string) error {
+func Exposes(ownFiles []string, arg, dir string) error {
 	if match := mount.FindStringSubmatch(arg); match != nil {
 		arg = match[1] + match[2]
 	}
@@ -44,7 +42,7 @@ func Exposes(paths home.Paths, arg, dir string) error {
 	if folder == "" {
 		return nil
 	}
-	for _, own := range paths.Own() {
+	for _, own := range ownFiles {
 		if holds(folder, own) || holds(own, folder) {
 			return fmt.Errorf("the served folder %s holds Postern's own %s", folder, own)
 		}

@@ -17,12 +17,17 @@ var (
 	// foreignReference matches the placeholders of other programs, and mistyped ones.
 	foreignReference = regexp.MustCompile(`\$\{(?:env:|input:)[^}]*\}|^(?:\w+ )?\$\{[^}]*\}?$|^(?:\w+ )?\$[A-Z][A-Z0-9]*_[A-Z0-9_]+$`)
 
-	credentialName = regexp.MustCompile(`(?i)token|secret|passw|passphrase|credential|cookie|api[-_]?key|authorization|signature|(^|[-_])(key|pass|pwd|pat|auth|sig)$`)
-	aboutPlace     = regexp.MustCompile(`(?i)(url|uri|file|path|dir|endpoint)$|tokens$|^client_key$`)
-	authScheme     = regexp.MustCompile(`(?i)^(bearer|basic|token) +`)
-	urlUser        = regexp.MustCompile(`://(?:[^/:@\s]*:)?([^/\s]+)@`)
-	afterHost      = regexp.MustCompile(`^https://[^/]*/(.+)`)
-	namedValue     = regexp.MustCompile(`([\w-]+)"?(?:=|: ?| )"?((?i:bearer |basic )?[^\s&;",]+)`)
+	credentialName = regexp.MustCompile(`(?i)token|secret|passw|passphrase|credential|cookie|authorization|bearer|apikey|accesskey|signature|` +
+		`(^|_)(key|pass|pwd|pw|pat|auth|sig|jwt|session|licen[sc]e)(_|$)`)
+	aboutCredential = regexp.MustCompile(`(?i)(url|uri|file|path|dir|endpoint)$|_(host|type|mode|method|name|user|username|email|ttl|limit|timeout|prefix)$|` +
+		`(^|_)max_|(project|space|^client)_key$`)
+	wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])`)
+	nonWord   = regexp.MustCompile(`[^A-Za-z0-9]+`)
+
+	authScheme = regexp.MustCompile(`(?i)^(bearer|basic|token) +`)
+	urlUser    = regexp.MustCompile(`://(?:[^/:@\s]*:)?([^/\s]+)@`)
+	afterHost  = regexp.MustCompile(`^https://[^/]*/(.+)`)
+	namedValue = regexp.MustCompile(`([\w-]+)"?(?:=|: ?| )"?((?i:bearer |basic )?[^\s&;",]+)`)
 
 	// formats knows credentials by their form, whatever they are called. Its key is
 	// random, so that a placeholder cannot be used to test a guess.
@@ -84,6 +89,18 @@ func eachValue(root *yaml.Node, visit func(name string, value *yaml.Node)) {
 	}
 }
 
+// Words turns apiKey, api-key and --api.key into api_Key and api_key.
+func Words(name string) string {
+	return strings.Trim(nonWord.ReplaceAllString(wordStart.ReplaceAllString(name, "${1}_$2"), "_"), "_")
+}
+
+// NamesCredential judges a variable, header or flag by its name. What init moves out of a client's file, what check
+// warns of and what is scrubbed from results all follow it.
+func NamesCredential(name string) bool {
+	name = Words(name)
+	return credentialName.MatchString(name) && !aboutCredential.MatchString(name)
+}
+
 // maskCredentials gives a named value with each literal credential in it replaced by mask's answer.
 func maskCredentials(name, value string, mask func(secret string) string) string {
 	literal := func(text string) string {
@@ -93,8 +110,7 @@ func maskCredentials(name, value string, mask func(secret string) string) string
 		}
 		return scheme + mask(text[len(scheme):])
 	}
-	named := func(name string) bool { return credentialName.MatchString(name) && !aboutPlace.MatchString(name) }
-	if named(name) {
+	if NamesCredential(name) {
 		return literal(value)
 	}
 	if m := afterHost.FindStringSubmatchIndex(value); name == secretAddress && m != nil {
@@ -113,7 +129,7 @@ func maskCredentials(name, value string, mask func(secret string) string) string
 		}
 		// A word before a space names what follows only if it is a flag.
 		name, end := value[m[2]:m[3]], m[3]
-		if named(name) && (value[end] != ' ' || name[0] == '-') {
+		if NamesCredential(name) && (value[end] != ' ' || name[0] == '-') {
 			out.WriteString(value[:m[4]] + literal(value[m[4]:m[5]]))
 			end = m[5]
 		} else {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/postern/postern/internal/authority"
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/disclosure"
 	"github.com/postern/postern/internal/payload"
@@ -23,6 +24,7 @@ type Supposed struct {
 	Input      []byte // with real values in place of aliases
 	Labels     []string
 	At         time.Time
+	State      authority.State // for pauses and drift; the zero value has none
 }
 
 // Explained is what the policy says of a supposed call.
@@ -35,8 +37,8 @@ type Explained struct {
 // pathOf gives the hops by which a call reaches the gate.
 func pathOf(agent, surface string) []string { return []string{"agent:" + agent, surface} }
 
-// Explain prepares and decides a call as the gate would. It leaves out what
-// changes from moment to moment: pauses, drift, and how much of a limit is used.
+// Explain prepares and decides a call as the gate would. It leaves out how
+// much of a limit is used, and whether the service is up.
 func Explain(revision *config.Revision, protected []string, s Supposed) (*Explained, error) {
 	req, err := s.request(revision)
 	if err != nil {
@@ -50,6 +52,8 @@ func Explain(revision *config.Revision, protected []string, s Supposed) (*Explai
 	e := &Explained{Checkpoint: req.Checkpoint.Ref(), Explanation: revision.Policy.Explain(req)}
 	switch limit := revision.Limits.Input; {
 	case e.Decision.Hidden:
+	case s.State.IsPaused(req.Checkpoint.Service):
+		e.Decision = policy.Decision{Reason: string(Paused), Message: "Calls to this service are paused until `postern resume`."}
 	case len(s.Input) > limit:
 		e.Decision = policy.Decision{Reason: string(TooLarge), Message: fmt.Sprintf("The input is larger than %d bytes.", limit)}
 	case invalid != nil:
@@ -60,6 +64,9 @@ func Explain(revision *config.Revision, protected []string, s Supposed) (*Explai
 		if found := disclosure.NewScrubber(nil, nil).Except(revision.Credentials.Hashes...).Inspect(s.Input, exempt); found != nil {
 			e.Decision = policy.Decision{Reason: "credential", Message: found.Advice()}
 		}
+	}
+	if e.Decision.Allowed && slices.Contains(s.State.Drifted, e.Checkpoint) {
+		e.Decision = policy.Decision{Reason: string(TargetNotAdmitted), Message: "When last seen, its definition differed from its pin. Review it with `postern pin`."}
 	}
 	if req.Input != nil {
 		for _, r := range req.Input.Resources {

@@ -21,7 +21,7 @@ func (g *Gate) question(r *request) policy.Decision {
 	if known := r.agent.labels.Load(); known != nil && !r.relabelled {
 		r.labels = *known
 	}
-	req := policy.Request{Caller: r.caller, Checkpoint: r.checkpoint, Input: r.input, Labels: r.labels, Protected: g.protected, Now: r.now}
+	req := policy.Request{Caller: r.caller, Checkpoint: r.checkpoint, Input: r.input, Labels: r.labels, Protected: r.state.protected, Now: r.now}
 	if r.readsResult() {
 		req.Ran = r.ran
 	}

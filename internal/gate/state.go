@@ -23,6 +23,7 @@ const cachedAgents = 20_000
 type state struct {
 	authority.State
 	revision   *config.Revision
+	protected  []string // Postern's own files
 	roster     identity.Roster
 	signing    *assertion.Keys
 	published  map[string]int // how many versions each native service has
@@ -77,7 +78,7 @@ func (g *Gate) load(ctx context.Context, stale *state) (*state, error) {
 	if current.Revision == 0 {
 		return nil, authority.ErrNoRevision
 	}
-	next := &state{State: current, revision: stale.revision, superseded: make(chan struct{})}
+	next := &state{State: current, revision: stale.revision, protected: stale.protected, superseded: make(chan struct{})}
 	if current.Revision != stale.Revision {
 		source, err := g.authority.Revision(ctx, current.Revision)
 		if err != nil {
@@ -86,6 +87,8 @@ func (g *Gate) load(ctx context.Context, stale *state) (*state, error) {
 		if next.revision, err = config.Compile(source); err != nil {
 			return nil, fmt.Errorf("revision %d: %w", current.Revision, err)
 		}
+		// The TLS key of an earlier revision may still be the one in use.
+		next.protected = slices.Compact(slices.Sorted(slices.Values(append(g.paths.Own(next.revision.File), stale.protected...))))
 	}
 	if next.roster, err = g.identity.Roster(ctx, stale.roster, current.Epoch); err != nil {
 		return nil, err

@@ -64,6 +64,14 @@ func (p Paths) storeIsFile() bool { return !strings.Contains(p.Store, "://") }
 // Dir is the folder of the configuration.
 func (p Paths) Dir() string { return filepath.Dir(p.Config) }
 
+// Beside resolves a path that the configuration gives.
+func (p Paths) Beside(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(p.Dir(), path)
+}
+
 // Source reads the configuration and the lock file, which may be absent.
 func (p Paths) Source() (source config.Source, err error) {
 	if source.Config, err = os.ReadFile(p.Config); errors.Is(err, fs.ErrNotExist) {
@@ -78,11 +86,14 @@ func (p Paths) Source() (source config.Source, err error) {
 }
 
 // Own lists the files and folders that no agent may reach, both as they are
-// named and with symbolic links resolved.
-func (p Paths) Own() []string {
+// named and with symbolic links resolved. The file may be nil.
+func (p Paths) Own(file *config.File) []string {
 	own := []string{p.Config, p.Lock, p.State}
 	if p.storeIsFile() {
-		own = append(own, p.Store, p.Store+"-wal", p.Store+"-shm")
+		own = append(own, p.Store, p.Store+"-wal", p.Store+"-shm", p.Store+"-journal", p.Store+"-wait")
+	}
+	if file != nil && file.Server.TLS != nil {
+		own = append(own, p.Beside(file.Server.TLS.Key))
 	}
 	for _, path := range own {
 		if real, err := symlink.Resolve(path); err == nil {

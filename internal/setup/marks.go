@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/catalog"
+	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/payload"
 )
 
@@ -63,7 +64,7 @@ var (
 		"doc.rust-lang.org", "docs.rs", "docs.oracle.com", "en.cppreference.com", "www.postgresql.org", "docs.github.com"}
 )
 
-func toolName(p catalog.Published) string { return strings.ToLower(words(p.Name)) }
+func toolName(p catalog.Published) string { return strings.ToLower(config.Words(p.Name)) }
 
 func hasArguments(p catalog.Published, names ...string) bool {
 	return len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/catalog"
+	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/payload"
 )
 
@@ -35,7 +36,7 @@ func templates(service string, definition []byte, local, served bool) (paths, ur
 func templatesBelow(service, above string, properties []byte, local, served bool) (paths, urls []string) {
 	var containers []string
 	for name := range payload.Members(properties) {
-		if word := strings.ToLower(words(string(name))); containerName.MatchString(word) {
+		if word := strings.ToLower(config.Words(string(name))); containerName.MatchString(word) {
 			containers = append(containers, word)
 		}
 	}
@@ -52,7 +53,7 @@ func templatesBelow(service, above string, properties []byte, local, served bool
 			}
 			continue
 		}
-		word := strings.ToLower(words(string(name)))
+		word := strings.ToLower(config.Words(string(name)))
 		about := strings.ToLower(string(payload.Get(schema, "description")))
 		relative := strings.Contains(about, "relative") && !strings.Contains(about, "absolute") ||
 			len(containers) > 0 && !slices.Contains(containers, word)
@@ -84,10 +85,10 @@ func holdsText(schema []byte) bool {
 // onlyWrites reports whether a tool, going by its names, changes files and does nothing else.
 func onlyWrites(p catalog.Published) bool {
 	for name, schema := range payload.Members(payload.Get(p.Definition, "inputSchema", "properties")) {
-		if holdsText(schema) && runsName.MatchString(strings.ToLower(words(string(name)))) {
+		if holdsText(schema) && runsName.MatchString(strings.ToLower(config.Words(string(name)))) {
 			return false
 		}
 	}
-	name := strings.ToLower(words(p.Name))
+	name := strings.ToLower(config.Words(p.Name))
 	return writesName.MatchString(name) && !runsName.MatchString(name) && string(payload.Get(p.Definition, "annotations", "openWorldHint")) != "true"
 }

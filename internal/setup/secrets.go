@@ -11,18 +11,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/setup/clientfile"
 )
 
 // Only what looks secret is moved. A kept value is also scrubbed from results, which would spoil a region or a user name.
 var (
-	secretWord = regexp.MustCompile(`(?i)token|secret|passw|passphrase|credential|cookie|authorization|bearer|apikey|accesskey|signature|` +
-		`(^|_)(key|pass|pwd|pw|pat|auth|sig|jwt|session|licen[sc]e)(_|$)`)
-	aboutSecret = regexp.MustCompile(`(?i)_(path|file|dir|url|uri|endpoint|host|type|mode|method|name|user|username|email|ttl|limit|timeout|header|prefix)$|^max_|(project|space)_key$`)
-	publicID    = regexp.MustCompile(`(?i)(^|_)(ids?|ref|sha|commit|hash|digest)$`)
-	wordStart   = regexp.MustCompile(`([a-z0-9])([A-Z])`)
 	nonWord     = regexp.MustCompile(`[^A-Za-z0-9]+`)
-
+	publicID    = regexp.MustCompile(`(?i)(^|_)(ids?|ref|sha|commit|hash|digest)$`)
 	namedValue  = regexp.MustCompile(`(?s)^(-*[\w.-]+)(=|:[ \t]*)(.+)$`)
 	scheme      = regexp.MustCompile(`(?i)^(bearer|basic|token|bot|apikey|api-key) +`)
 	urlPassword = regexp.MustCompile(`(://[^\s:/@]*:)([^\s/]+)(@)`)
@@ -49,16 +45,11 @@ func (k keeping) keep(name, value string) string {
 }
 
 func secretName(name string) string {
-	name = strings.ToUpper(words(name))
+	name = strings.ToUpper(config.Words(name))
 	if name == "" || name[0] <= '9' {
 		name = "SECRET_" + name
 	}
 	return name
-}
-
-// words turns apiKey, api-key and --api.key into api_Key and api_key.
-func words(name string) string {
-	return strings.Trim(nonWord.ReplaceAllString(wordStart.ReplaceAllString(name, "${1}_$2"), "_"), "_")
 }
 
 // move replaces the secrets of a server by references.
@@ -94,8 +85,7 @@ func (k keeping) move(service string, s *clientfile.Server) {
 
 // isSecret judges a value by its name. Switches and the places of key files are not secrets.
 func isSecret(name, value string) bool {
-	name = words(name)
-	return secretWord.MatchString(name) && !aboutSecret.MatchString(name) && !isPlace(value) && !references.MatchString(value) &&
+	return config.NamesCredential(name) && !isPlace(value) && !references.MatchString(value) &&
 		!slices.Contains([]string{"", "true", "false", "0", "1", "none"}, strings.ToLower(value))
 }
 
@@ -134,7 +124,7 @@ func (k keeping) within(service, name, text string) string {
 			return m[1] + m[2] + quote + k.named(service, m[1], value) + quote
 		})
 	}
-	if publicID.MatchString(words(name)) {
+	if publicID.MatchString(config.Words(name)) {
 		return text
 	}
 	isURL := strings.Contains(text, "://")

@@ -102,7 +102,7 @@ func (s *session) vet(one *service) error {
 		return err
 	}
 	for _, arg := range one.Args {
-		if err := admin.Exposes(s.home.Paths, arg, one.Dir); err != nil {
+		if err := admin.Exposes(s.home.Own(nil), arg, one.Dir); err != nil {
 			return fmt.Errorf("%w. %s", err, admin.OwnFilesRemedy)
 		}
 	}
