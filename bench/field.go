@@ -29,7 +29,7 @@ type field struct {
 }
 
 func startField(ctx context.Context, o options) (*field, error) {
-	f := &field{postern: postern{store: o.store}}
+	f := &field{postern: postern{binary: o.binary, store: o.store}}
 	if err := requireLoopback("http://" + o.echo); err != nil {
 		return f, err
 	}

@@ -20,6 +20,7 @@ type options struct {
 	only     *regexp.Regexp
 	rounds   int
 	turn     time.Duration
+	binary   string
 	store    string
 	echo     string
 	gateways [][2]string // name and URL
@@ -41,6 +42,7 @@ func main() {
 	flag.Func("only", "run only the contenders whose names match this `pattern`", pattern(&o.only))
 	flag.IntVar(&o.rounds, "rounds", 3, "turns for each contender; the median is reported")
 	flag.DurationVar(&o.turn, "turn", 2*time.Second, "length of one turn")
+	flag.StringVar(&o.binary, "binary", "", "measure this `build` of Postern (default: build the checkout)")
 	flag.StringVar(&o.store, "store", "", "Postern's store, such as an empty postgres:// database (default: SQLite)")
 	flag.StringVar(&o.echo, "echo", "127.0.0.1:0", "where the echo server listens; fix it for -gateway")
 	flag.StringVar(&o.chart, "chart", "", "write the ratios as an SVG chart to this `file`")

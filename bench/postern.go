@@ -37,17 +37,19 @@ layers:
 // postern is the built binary, set up as a user would.
 type postern struct {
 	*process
-	dir, store, token string
-	calls             int // answered, and so owed two audit records each
+	binary, dir, store, token string
+	calls                     int // answered, and so owed two audit records each
 }
 
 func (p *postern) start(ctx context.Context, echo string) (err error) {
 	if p.dir, err = os.MkdirTemp("", "postern-bench"); err != nil {
 		return err
 	}
-	build := exec.CommandContext(ctx, "go", "build", "-C", "..", "-o", filepath.Join(p.dir, "postern"), "./cmd/postern")
-	if _, err := output(build); err != nil {
-		return err
+	if p.binary == "" {
+		p.binary = filepath.Join(p.dir, "postern")
+		if _, err := output(exec.CommandContext(ctx, "go", "build", "-C", "..", "-o", p.binary, "./cmd/postern")); err != nil {
+			return err
+		}
 	}
 	if err := os.WriteFile(filepath.Join(p.dir, "postern.yaml"), fmt.Appendf(nil, configuration, echo), 0o600); err != nil {
 		return err
@@ -62,7 +64,7 @@ func (p *postern) start(ctx context.Context, echo string) (err error) {
 }
 
 func (p *postern) command(ctx context.Context, args string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, filepath.Join(p.dir, "postern"), strings.Fields(args)...)
+	cmd := exec.CommandContext(ctx, p.binary, strings.Fields(args)...)
 	cmd.Env = append(os.Environ(), "POSTERN_CONFIG="+filepath.Join(p.dir, "postern.yaml"), "POSTERN_STORE="+p.store)
 	return cmd
 }
