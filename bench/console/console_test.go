@@ -94,7 +94,7 @@ func fillInbox(b *testing.B, agent *kit.Agent) {
 	for order := range pending {
 		calls.Go(func() error {
 			if reply := agent.Invoke("shop/refund@1", fmt.Sprintf(`{"order":%d}`, order)); reply.Status != http.StatusAccepted {
-				return fmt.Errorf("order %d: %d %s %v", order, reply.Status, reply.Body, reply.Err)
+				return fmt.Errorf("order %d: %d %s %w", order, reply.Status, reply.Body, reply.Err)
 			}
 			return nil
 		})

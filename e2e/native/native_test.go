@@ -159,7 +159,7 @@ func TestOutcomesAndAssertions(t *testing.T) {
 	a.Invoke("shop/refund@1", `{"id":1}`).Want(200, "")
 	used := *s.last.Load()
 	for _, direct := range [][3]string{{"refund@1", `{"id":1}`, ""}, {"refund@1", `{"id":1}`, used}, {"refund@1", `{"id":2}`, used}, {"refund@2", `{"id":1}`, used}} {
-		request, w := httptest.NewRequest("POST", "/"+direct[0], strings.NewReader(direct[1])), httptest.NewRecorder()
+		request, w := httptest.NewRequest(http.MethodPost, "/"+direct[0], strings.NewReader(direct[1])), httptest.NewRecorder()
 		request.Header.Set(service.AssertionHeader, direct[2])
 		if s.program.Load().ServeHTTP(w, request); w.Code == http.StatusOK {
 			t.Error("a direct call ran:", direct[:2])

@@ -147,7 +147,7 @@ components:
 	kit.Contains(t, seen, "User-Agent", "looks like a credential")
 	kit.Lacks(t, seen+r.Log(), token, "8b7c6d", password, "written-out-1234", "bWU6cGFzc3dvcmQtNWU0ZjNh")
 
-	r.Write(strings.Replace(kit.ReadFile(t, r.Gateway.Config), "oauth:", "oath:", 1))
+	r.Write(strings.Replace(kit.ReadFile(t, r.Config), "oauth:", "oath:", 1))
 	r.Run("pin", "--yes").Fails(`"oath"`, "basic, cookie, header, oauth, query, unset")
 }
 

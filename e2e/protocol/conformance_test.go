@@ -84,9 +84,10 @@ func failures(t *testing.T, requirements, results string) map[string]string {
 			t.Fatalf("%s has no checks: %v", scenario, err)
 		}
 		for _, check := range checks {
-			if check.Status == "FAILURE" {
+			switch check.Status {
+			case "FAILURE":
 				failed[scenario] += fmt.Sprintf("%s: %s: %s\n", scenario, check.ID, check.ErrorMessage)
-			} else if check.Status == "WARNING" {
+			case "WARNING":
 				t.Logf("warning: %s: %s: %s", scenario, check.ID, check.ErrorMessage)
 			}
 		}

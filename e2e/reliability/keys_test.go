@@ -45,7 +45,7 @@ func TestRetryDoesNotRunTwice(t *testing.T) {
 	s, g, a := start(t)
 	ctx, giveUp := context.WithCancel(t.Context())
 	body := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"shop_put","arguments":{"n":7,"mode":"slow"}}}`
-	request, _ := http.NewRequestWithContext(ctx, "POST", g.URL+"/mcp", strings.NewReader(body))
+	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, g.URL+"/mcp", strings.NewReader(body))
 	request.Header = http.Header{"Authorization": {"Bearer " + a.Token}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
 	gone := later(func() kit.Reply {
 		_, err := http.DefaultClient.Do(request)

@@ -34,7 +34,7 @@ func TestBadInputIsRefusedAndAudited(t *testing.T) {
 	// A body of unstated length, whose id comes last.
 	for size, want := range map[int]string{5 << 20: "too_large", 1 << 20: `"ran"`, 100: `"ran"`} {
 		body := `{"method":"tools/call","params":{"name":"shop_get","arguments":` + sized(size) + `},"jsonrpc":"2.0","id":41}`
-		request, err := http.NewRequest("POST", g.URL+"/mcp", io.MultiReader(strings.NewReader(body)))
+		request, err := http.NewRequest(http.MethodPost, g.URL+"/mcp", io.MultiReader(strings.NewReader(body)))
 		ok(t, err)
 		request.Header.Set("Authorization", "Bearer "+a.Token)
 		response, err := http.DefaultClient.Do(request)

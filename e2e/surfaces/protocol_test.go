@@ -125,14 +125,14 @@ func TestOnlyItsOwnClientCancelsACall(t *testing.T) {
 
 	// In the older era, hanging up is not cancelling.
 	ctx, hangUp := context.WithCancel(t.Context())
-	request, err := http.NewRequestWithContext(ctx, "POST", g.URL+"/mcp", strings.NewReader(hang))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, g.URL+"/mcp", strings.NewReader(hang))
 	ok(t, err)
 	request.Header.Set("Authorization", "Bearer "+a.Token)
 	gone := make(chan error)
 	go func() { _, err := http.DefaultClient.Do(request); gone <- err }()
 	arrived(3)
 	hangUp()
-	next(t, gone)
+	_ = next(t, gone)
 	a.Tools()
 	ok(t, target.Calls()[2].Context.Err())
 	poke <- struct{}{}

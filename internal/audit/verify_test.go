@@ -23,7 +23,7 @@ type tamper func(*store.Tx) error
 func statement(query string, args ...any) tamper {
 	return func(tx *store.Tx) error {
 		if rows, err := tx.Exec(query, args...); err != nil || rows == 0 {
-			return fmt.Errorf("%s changed %d rows: %v", query, rows, err)
+			return fmt.Errorf("%s changed %d rows: %w", query, rows, err)
 		}
 		return nil
 	}

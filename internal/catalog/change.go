@@ -40,7 +40,7 @@ func (c Change) Widens() []string {
 	if c.Old == nil || c.New == nil {
 		return nil
 	}
-	return c.New.Settings.Widens(c.Old.Settings)
+	return c.New.Widens(c.Old.Settings)
 }
 
 // Widens lists the ways in which s holds calls to less than old did.

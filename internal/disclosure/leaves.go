@@ -43,7 +43,8 @@ func rewrite(raw []byte, edit func(leaf) ([]byte, bool)) []byte {
 	var out, name []byte
 	done := 0
 	for i := 0; i < len(raw); {
-		start, end := i, i+1
+		start := i
+		var end int
 		var text []byte
 		switch c := raw[i]; {
 		case c == '"':

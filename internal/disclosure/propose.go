@@ -36,7 +36,7 @@ var plainKey = regexp.MustCompile(`^[A-Za-z_][\w-]*$`)
 func (p *proposer) setting(name string, schemas [][]byte, depth int, inList bool) string {
 	s := p.shape(schemas)
 	for _, guess := range guesses {
-		if guess.name.MatchString(name) && !(len(s.types) == 1 && s.types[0] == "boolean") {
+		if guess.name.MatchString(name) && (len(s.types) != 1 || s.types[0] != "boolean") {
 			// An alias in a list needs a $record, which only the operator can name.
 			if p.sensitive = true; guess.mode == "alias" && inList {
 				return "mask"

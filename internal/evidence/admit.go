@@ -124,7 +124,7 @@ func (l *Ledger) Recheck(tx *store.Tx, a *Approval, changed string, need policy.
 // lapsed names the first reason why what people decided under t does not hold
 // for a call that has this need, or is "".
 func (t *Terms) lapsed(tx *store.Tx, need policy.Requirement, accounts Accounts) (string, error) {
-	people := func(need policy.Requirement) int { return Stage(slices.Concat(Stages(need)...)).Seats() }
+	people := func(need policy.Requirement) int { return slices.Concat(Stages(need)...).Seats() }
 	switch {
 	case need.Exceeds(t.Need), people(need) > people(t.Need):
 		return "policy_asks_more", nil

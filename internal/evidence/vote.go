@@ -45,7 +45,7 @@ func voted(votes []Vote, account string) bool {
 // Concerns reports whether a person is the approval's requester or could be
 // asked in any of its stages. Those are who may read its input, and reject it.
 func (a *Approval) Concerns(who *policy.Account) bool {
-	return who.ID == a.Account || Stage(slices.Concat(Stages(a.Need)...)).admits(who)
+	return who.ID == a.Account || slices.Concat(Stages(a.Need)...).admits(who)
 }
 
 // byApprover reports whether what policy asks of approvers applies to a vote.

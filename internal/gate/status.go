@@ -139,18 +139,18 @@ func (g *Gate) read(ctx context.Context, r *request, c *command.Command) (Reply,
 
 // explain says, for a command with no result, whether it ran and what to do.
 func explain(reply Reply) string {
-	switch {
-	case reply.Code == NeverAccepted:
+	switch reply.Code {
+	case NeverAccepted:
 		return "No call with this request key was accepted, and now none will be. Send it again with a new key."
-	case reply.Code == command.Settled:
+	case command.Settled:
 		return fmt.Sprintf("An operator settled this command as %s. Postern has no result for it.", reply.Status)
-	case reply.Code == command.Expired:
+	case command.Expired:
 		return "This command waited past its deadline and did not run. Make the call again if it is still wanted."
-	case reply.Code == ResultWithheld:
+	case ResultWithheld:
 		return withheld(reply, nil)
-	case reply.Code == Cancelled:
+	case Cancelled:
 		return wasCancelled
-	case reply.Code == TooLarge:
+	case TooLarge:
 		return "The call ran, but its result is larger than the limit. Ask for less."
 	}
 	switch reply.Status {

@@ -71,7 +71,7 @@ func Parse(raw []byte) (Message, error) {
 	}
 	m.Method, _ = payload.String(method)
 	spoken, _ := payload.String(version)
-	problem := ""
+	var problem string
 	switch {
 	case spoken != "2.0":
 		problem = `it must be an object whose jsonrpc is "2.0"`

@@ -129,7 +129,7 @@ func (k keeping) within(service, name, text string) string {
 	}
 	isURL := strings.Contains(text, "://")
 	return replace(longRun, text, func(m []string) string {
-		if strings.ContainsAny(m[0][:1], "$@#") || strings.HasPrefix(m[0], "sha256:") || !isRandom(m[0]) && !(isURL && uuid.MatchString(m[0])) {
+		if strings.ContainsAny(m[0][:1], "$@#") || strings.HasPrefix(m[0], "sha256:") || !isRandom(m[0]) && (!isURL || !uuid.MatchString(m[0])) {
 			return m[0]
 		}
 		return k.keep(service+"_secret", m[0])

@@ -84,7 +84,7 @@ func newServer(name string, raw jsontext.Value, workspace string, inputs []input
 	case s.isPostern():
 		return s, errors.New("it is Postern itself")
 	case e.Type == "ws" || e.Type == "sdk":
-		return s, fmt.Errorf("Postern has no %q transport", e.Type)
+		return s, fmt.Errorf("its transport, %q, is not one that Postern has", e.Type)
 	case e.HeadersHelper != "":
 		return s, errors.New("its headers come from a helper program, which Postern does not run")
 	}

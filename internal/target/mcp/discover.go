@@ -45,7 +45,7 @@ func (t *Target) Discover(ctx context.Context) (target.Offer, error) {
 		offer.Checkpoints = append(offer.Checkpoints, catalog.Published{Name: name, Kind: catalog.Tool, Definition: tool})
 	}
 	offer.Checkpoints = slices.DeleteFunc(offer.Checkpoints, func(p catalog.Published) bool {
-		reason := ""
+		var reason string
 		switch _, badHeader := mcpwire.Params(p.Definition); {
 		case p.Name == "":
 			reason = "it has no name"

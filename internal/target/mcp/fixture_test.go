@@ -90,9 +90,10 @@ func awkward(kind string) {
 		id := payload.Get(line, "id")
 		switch field(line, "method") + field(line, "params", "name") {
 		case "server/discover":
-			if kind == "dies" {
+			switch kind {
+			case "dies":
 				os.Exit(1)
-			} else if kind == "rejects" {
+			case "rejects":
 				fmt.Printf(`{"jsonrpc":"2.0","id":%s,"error":{"code":-32602,"message":"no"}}`+"\n", id)
 			}
 		case "initialize":

@@ -68,7 +68,7 @@ func Parse(body []byte) (Publication, error) {
 		Checkpoints []jsontext.Value `json:"checkpoints"`
 	}
 	if err := json.Unmarshal(body, &request, json.RejectUnknownMembers(true)); err != nil {
-		return nil, fmt.Errorf("%w: %.300v", ErrInvalid, err)
+		return nil, fmt.Errorf("%w: %.300w", ErrInvalid, err)
 	}
 	if len(request.Checkpoints) > maxVersions {
 		return nil, fmt.Errorf("%w of %d versions", ErrTooMuch, maxVersions)
@@ -84,7 +84,7 @@ func Parse(body []byte) (Publication, error) {
 			err = errors.Join(payload.Check(content), trial.Compile())
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%w: checkpoint %d (%.64s): %.300v", ErrInvalid, i+1, payload.Get(content, "name"), err)
+			return nil, fmt.Errorf("%w: checkpoint %d (%.64s): %.300w", ErrInvalid, i+1, payload.Get(content, "name"), err)
 		}
 		publication = append(publication, version{p, p.Fingerprint(), content})
 	}
