@@ -24,6 +24,7 @@ func devCommand(*app) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&options.Listen, "listen", server.DefaultListen, "the loopback address to serve on")
+	cmd.Flags().StringVar(&options.Service, "service", "page", "the service's name, which is the audience of its assertions")
 	cmd.Flags().StringVar(&options.Manifest, "manifest", "", "write what the page declares to this file")
 	return cmd
 }

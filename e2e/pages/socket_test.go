@@ -1,6 +1,7 @@
 package pages
 
 import (
+	"fmt"
 	"net/url"
 	"os"
 	"slices"
@@ -74,6 +75,31 @@ entitle: [{to: ["account:me", "account:lead"], checkpoints: ["*"]}]`)
 		t.Fatal("a tab came back after its connection ended")
 	}
 	kit.Lacks(t, g.Must("audit", "list", "--json")+g.Log(), ticket, winner.Next)
+}
+
+func TestTabsOfAConnectionAreBounded(t *testing.T) {
+	t.Parallel()
+	g := gateway(t, origin, notes, kit.AllowAll)
+	g.Agent("me", "coder")
+	me := tab.Enrol(t, g, "me")
+	tickets := []string{me.Connect(origin, tab.Delegation(g, "me"), "read").Get("ticket")}
+	for range 32 {
+		tickets = append(tickets, me.Rejoin(origin))
+	}
+	var last *tab.Tab
+	for _, ticket := range tickets[:32] {
+		last = tab.Join(t, g, origin, ticket, notes, shown)
+	}
+	_, err := tab.Dial(t, g, origin, tickets[32])
+	kit.Contains(t, fmt.Sprint(err), "32 tabs")
+	kit.Contains(t, me.Post("connect/rejoin", url.Values{"origin": {origin}}).Body, "32 tabs")
+	tab.Join(t, g, origin, last.Next, notes, shown) // in place of its own socket, which Postern still takes for open
+}
+
+func TestAPageCannotSharePosternsOrigin(t *testing.T) {
+	t.Parallel()
+	kit.New(t, `server: {url: "https://App.example/"}
+services: {app: {page: {origins: ["https://app.example:443"]}}}`).Run("check").Fails("Postern's own origin")
 }
 
 func TestSocketsWithoutATicketAreBounded(t *testing.T) {

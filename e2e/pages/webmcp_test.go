@@ -85,7 +85,7 @@ func TestDevPinsAgainAsThePageChanges(t *testing.T) {
 	b := browser.Start(t)
 	mux, origin := site(t)
 	manifest := filepath.Join(kit.TempDir(t), "manifest.json")
-	cmd := g.Command("dev", origin+"/", "--listen", "127.0.0.1:0", "--manifest", manifest)
+	cmd := g.Command("dev", origin+"/", "--listen", "127.0.0.1:0", "--manifest", manifest, "--service", "app")
 	out, _ := cmd.StdoutPipe()
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
@@ -103,12 +103,14 @@ func TestDevPinsAgainAsThePageChanges(t *testing.T) {
 	window := connectWindow(b)
 	window.Submit("main button")
 	window.Click("#connect button:enabled")
-	awaitTools(t, agent, "page_describe page_edit page_edit_all page_ring")
+	awaitTools(t, agent, "app_describe app_edit app_edit_all app_ring")
 
 	b.Eval(`void postern.offer({name: "edit", description: "Now it only reads.", effect: "read"}, () => 7)`)
 	kit.Eventually(t, "the new definition is pinned", func() bool {
-		return agent.Call("page_edit", `{}`).Get("result", "structuredContent", "result", "value") == "7"
+		return agent.Call("app_edit", `{}`).Get("result", "structuredContent", "result", "value") == "7"
 	})
+	b.Eval(`postern.declare({records: {notes: {id: "show", private: "show"}}})`)
+	kit.Eventually(t, "the new fields are pinned", func() bool { return strings.Contains(agent.Call("app_describe", `{}`).Text(), "unlisted-4711") })
 	kit.Eventually(t, "the manifest is written", func() bool { return strings.Contains(kit.ReadFile(t, manifest), "Now it only reads.") })
 	if cmd.Process.Signal(os.Interrupt) == nil {
 		_ = cmd.Wait()

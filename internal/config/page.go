@@ -28,8 +28,11 @@ func (c *checker) checkPages() {
 		}
 		s.Assertion = true // its handlers pass it to their backend
 		for i, origin := range s.Page.Origins {
+			at := Key{"services", name, "page", "origins", i}
 			if first := c.file.PageService(origin); first != name {
-				c.fail(Key{"services", name, "page", "origins", i}, fmt.Sprintf("the service %s has this origin too", first), "Keep it in one.")
+				c.fail(at, fmt.Sprintf("the service %s has this origin too", first), "Keep it in one.")
+			} else if origin == c.file.Server.URL {
+				c.fail(at, "this is Postern's own origin, where a page's scripts could steer approvals", "Serve the page and Postern from different origins.")
 			}
 		}
 	}

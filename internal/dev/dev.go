@@ -3,7 +3,6 @@ package dev
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,16 +31,17 @@ import (
 
 const configuration = `accounts: {me: {}}
 services:
-  page:
+  %q:
     page: {origins: %s}
     checkpoints: %s
-expose: [{checkpoints: ["page/*"], via: [mcp, http]}]
-entitle: [{to: ["account:me"], checkpoints: ["page/*"]}]
+expose: [{checkpoints: ["*"], via: [mcp, http]}]
+entitle: [{to: ["account:me"], checkpoints: ["*"]}]
 `
 
 // Options say what to serve, and where.
 type Options struct {
 	Origins  []string
+	Service  string
 	Listen   string
 	Manifest string // where to write what the page declares, if anywhere
 	Out      io.Writer
@@ -99,7 +99,7 @@ func Run(ctx context.Context, o Options) (err error) {
 			return err
 		case <-tick:
 		}
-		if manifest, _, err := page.Capture(ctx, h.Store, h.Keys, "page"); err == nil && !bytes.Equal(manifest, pinned) {
+		if manifest, _, err := page.Capture(ctx, h.Store, h.Keys, o.Service); err == nil && !bytes.Equal(manifest, pinned) {
 			pinned = manifest
 			if err := o.pin(ctx, h, manifest); err != nil {
 				admin.Operator{Out: o.Out}.Say("\nThe page is not pinned as it is now: %s", err)
@@ -142,14 +142,15 @@ func (o Options) pin(ctx context.Context, h *home.Home, raw jsontext.Value) erro
 func (o Options) configure(h *home.Home, m *page.Manifest) error {
 	checkpoints, published := map[string]catalog.Settings{}, m.Published()
 	for i, c := range m.Capabilities {
-		settings := catalog.Settings{Effect: cmp.Or(c.Effect, catalog.Destructive), Risk: c.Risk}
+		proposal := catalog.Propose(published[len(published)-len(m.Capabilities)+i])
+		settings := catalog.Settings{Effect: proposal.Effect, Risk: proposal.Risk}
 		if c.Output == nil {
-			settings.Output = published[len(published)-len(m.Capabilities)+i].Proposal.Output
+			settings.Output = proposal.Output
 			settings.Output["result"], settings.Output["error"] = "all", disclosure.Fields{"message": "show"}
 		}
 		checkpoints[c.Name] = settings
 	}
 	origins, err1 := json.Marshal(o.Origins)
 	settings, err2 := json.Marshal(checkpoints, json.Deterministic(true))
-	return errors.Join(err1, err2, os.WriteFile(h.Config, fmt.Appendf(nil, configuration, origins, settings), 0o600))
+	return errors.Join(err1, err2, os.WriteFile(h.Config, fmt.Appendf(nil, configuration, o.Service, origins, settings), 0o600))
 }

@@ -65,13 +65,16 @@ func (g *Gate) loggedResources(r *request) []string {
 }
 
 // views returns what a result passes through in turn. An old version that still
-// serves gets the current one's exposure as well as its own.
+// serves gets the current one's exposure as well as its own, and a page's answer what its tab declares now.
 func (g *Gate) views(r *request, stored bool) ([]disclosure.View, error) {
 	exposure, err := r.checkpoint.Exposure()
 	views := []disclosure.View{{Exposure: exposure, Tighter: r.decision.Tighter, Echoes: r.aliases, Refiltered: stored}}
 	if current := r.state.revision.Catalog.ByID(r.checkpoint.ID()); current != nil && r.checkpoint.Retired && err == nil {
 		exposure, err = current.Exposure()
 		views = append(views, disclosure.View{Exposure: exposure, Refiltered: true})
+	}
+	if r.declared != nil && !stored {
+		views = append(views, disclosure.View{Exposure: r.declared, Refiltered: true})
 	}
 	return views, err
 }

@@ -30,6 +30,9 @@ func (g *Gate) findTab(ctx context.Context, r *request) *Refusal {
 	if err == nil {
 		err = tab.Takes(c, r.input.Bytes)
 	}
+	if err == nil {
+		r.declared, err = tab.Exposure()
+	}
 	switch {
 	case err == nil:
 		r.tab = tab.Tab
@@ -47,6 +50,11 @@ func (g *Gate) findTab(ctx context.Context, r *request) *Refusal {
 		return refuse(TargetNotAdmitted, "The page is not showing this record. Its describe tool gives those that it shows.").because("record_not_shown")
 	}
 	return AsRefusal(g.failure(err))
+}
+
+// turnedAway explains a call that was admitted and that the page's library did not run.
+func turnedAway() *Refusal {
+	return refuse(TargetNotAdmitted, "The page has changed since it was read, or the input has an integer beyond 2^53. Read the page again, and use its new aliases.")
 }
 
 // offered returns the test of whether the caller's tab offers a checkpoint now. What is no page's passes it.

@@ -57,9 +57,10 @@ type attempt struct {
 	decision   policy.Decision
 	paidFor    []string // waiting commands that it may be, which were counted when they were made
 	instance   *fleet.Instance
-	tab        target.Tab      // of a call to a page
-	unready    *Refusal        // why there is no instance, which matters only if the call is to be sent
-	drafted    command.Command // the command, as it would be stored if new
+	tab        target.Tab           // of a call to a page
+	declared   *disclosure.Exposure // by that tab
+	unready    *Refusal             // why there is no instance, which matters only if the call is to be sent
+	drafted    command.Command      // the command, as it would be stored if new
 	transaction
 	recorded bool
 	admitted *admitted

@@ -65,6 +65,7 @@ func (g *Gate) send(ctx context.Context, r *request, call *admitted) ending {
 	case errors.Is(err, target.ErrNotSent) && (errors.Is(err, fleet.ErrDrifted) || errors.Is(err, target.ErrNotAdmitted)):
 		return ending{status: command.Refused, code: TargetNotAdmitted}
 	case errors.Is(err, page.ErrChanged):
+		r.unready = turnedAway()
 		return ending{status: command.Refused, code: TargetNotAdmitted}
 	case errors.Is(err, target.ErrNotSent):
 		return ending{status: command.Refused, code: TargetUnavailable}

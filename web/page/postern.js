@@ -34,7 +34,7 @@
  * @property {string} [problem]
  */
 /** @typedef {{capability: Capability, handler: Handler}} Offer */
-/** @typedef {{collection: string, id: string, json: string, held: string[]}} Row */
+/** @typedef {{collection: string, id: string, json: string, held?: string[]}} Row */
 /** @typedef {{rows: Map<string, Row>, state: string}} Snapshot */
 
 const WINDOW = { records: 25, size: 65536 };
@@ -78,6 +78,7 @@ export const postern = {
    */
   declare({ records, state }) {
     declared = { records: { ...declared.records, ...records }, state: { ...declared.state, ...state } };
+    for (const row of shown.rows.values()) delete row.held;
     queueMicrotask(publish);
   },
 
@@ -107,8 +108,7 @@ export const postern = {
       if (!declared.records[collection]) throw new TypeError(`postern: declare the collection ${collection} before showing it`);
       for (const record of list) {
         if (typeof record.id !== "string" && !Number.isSafeInteger(record.id)) throw new TypeError(`postern: each record of ${collection} needs an id`);
-        const held = heldFields(collection).map((field) => String(record[field] ?? ""));
-        rows.set(`${collection}/${record.id}`, { collection, id: String(record.id), json: JSON.stringify(record), held });
+        rows.set(`${collection}/${record.id}`, { collection, id: String(record.id), json: JSON.stringify(record) });
       }
     }
     const next = { rows, state: state ? JSON.stringify(state) : shown.state };
@@ -166,11 +166,13 @@ function handshake({ origin, source, data }) {
   popup.postMessage({ postern: "done" }, consoleOrigin);
   popup = null;
   leaving = false;
+  update({ state: "connecting" });
   dial(data.ticket, 0);
 }
 
 /**
  * Opens a socket, and another if it is lost. Each is given the ticket for the next, which lives only here.
+ * A page that disconnects while it has no socket still comes back once, to tell Postern.
  * @param {string} ticket
  * @param {number} failures
  */
@@ -178,23 +180,26 @@ function dial(ticket, failures) {
   socket?.close();
   const ws = (socket = new WebSocket(gateway.replace(/^http/, "ws") + "/v1/page"));
   salt = "";
-  update({ state: "connecting" });
   ws.onopen = () => ws.send(JSON.stringify({ ticket }));
   ws.onmessage = async ({ data }) => {
     const frame = JSON.parse(data);
+    ticket = frame.ticket ?? ticket;
     if (frame.type === "call") {
       ws.send(await answer(frame)); // on a socket that has closed it goes nowhere, and Postern has said indeterminate
     } else if (leaving) {
       send({ type: "disconnect" }, ws);
     } else if (frame.type === "hello") {
-      ({ ticket, salt } = frame);
+      salt = frame.salt;
       sentManifest = "";
-      update({ state: "connecting", agent: frame.agent, readOnly: frame.readOnly, expires: frame.expires });
+      update({ ...status, agent: frame.agent, readOnly: frame.readOnly, expires: frame.expires });
       await borrowing;
       publish();
     } else if (frame.type === "ready") {
       failures = 0;
-      if (frame.problem) console.error("postern: nothing is offered:", frame.problem);
+      if (frame.problem) {
+        console.error("postern: nothing is offered:", frame.problem);
+        sentManifest = ""; // Postern has dropped it, even if only the records were too many
+      }
       update({ ...status, state: "connected", problem: frame.problem && "This page's declarations have a mistake." });
     } else if (frame.type === "waiting") {
       update({ ...status, approvals: frame.approvals.map((/** @type {string} */ path) => consoleOrigin + path) });
@@ -202,9 +207,9 @@ function dial(ticket, failures) {
   };
   ws.onclose = ({ code }) => {
     if (socket !== ws) return;
-    if (code === 4001 || leaving || failures > 16) return update({ state: "disconnected" });
-    update({ state: "connecting" });
-    setTimeout(() => socket === ws && !leaving && dial(ticket, failures + 1), Math.min(200 * 2 ** failures, 8000) * (1 + Math.random()));
+    if (code === 4001 || failures > 16) return update({ state: "disconnected" });
+    if (!leaving) update({ state: "connecting" });
+    setTimeout(() => socket === ws && dial(ticket, failures + 1), Math.min(200 * 2 ** failures, 8000) * (1 + Math.random()));
   };
 }
 
@@ -246,6 +251,29 @@ function publish() {
 
 /** @param {string} collection */
 const heldFields = (collection) => Object.keys(declared.records[collection]).filter((field) => declared.records[collection][field] === "held");
+
+/** @type {(value: unknown) => string[]} */
+const leaves = (value) => (typeof value === "object" ? Object.values(value ?? {}).flatMap(leaves) : typeof value === "boolean" ? [] : [String(value)]);
+
+/**
+ * The values that are long enough to look for, in the fields of a row that have one of some modes.
+ * @param {Row} row
+ * @param {(mode: unknown) => boolean} wanted
+ */
+function valuesOf(row, wanted) {
+  const fields = Object.entries(JSON.parse(row.json)).filter(([field]) => wanted(declared.records[row.collection][field]));
+  return fields.flatMap(([, value]) => leaves(value)).filter((value) => value.length > 2)
+    .flatMap((value) => [...new Set([value, encodeURIComponent(value.toWellFormed())])]);
+}
+
+/**
+ * Gives the test of whether some data quotes a value.
+ * @param {unknown} data
+ */
+function quotedIn(data) {
+  const text = JSON.stringify(data ?? null).toLowerCase();
+  return (/** @type {string} */ value) => text.includes(JSON.stringify(value).slice(1, -1).toLowerCase());
+}
 
 /**
  * What Postern is given in place of a held value. It changes with the record, the field and the value.
@@ -306,7 +334,7 @@ async function run({ name, serial, input: signed, command, assertion }) {
   await borrowing;
   publish();
   let exact = true; // JavaScript would round a larger integer, and then act on another one than was approved
-  const input = JSON.parse(signed, (_, value) => ((exact &&= !Number.isInteger(value) || Number.isSafeInteger(value)), value));
+  const input = JSON.parse(signed, (_, value) => ((exact &&= typeof value !== "number" || Math.abs(value) <= Number.MAX_SAFE_INTEGER), value));
   const offer = offers().get(name), before = shown;
   if (leaving || !exact) return;
   if (!offer) return name === "describe" ? describe(input) : undefined;
@@ -318,16 +346,17 @@ async function run({ name, serial, input: signed, command, assertion }) {
     if (input[argument] !== (await handleOf(row, field))) return;
     input[argument] = JSON.parse(row.json)[field];
   }
+  let outcome;
   try {
     const value = await offer.handler(input, { command, assertion, signed });
-    const result = typeof value === "string" ? { text: value } : typeof value === "object" ? value : { value };
-    await nextTask(); // a framework may show the change a moment after it is made
-    return { result, after: await delta(before, shown) };
+    outcome = { result: typeof value === "string" ? { text: value } : typeof value === "object" ? value : { value } };
   } catch (error) {
-    // The record goes along, so that Postern knows which of its values to take out of the message.
-    const { records } = await windowOf(row ? [row] : []);
-    return { error: { message: error instanceof Error ? error.message : String(error) }, records, after: await delta(before, shown) };
+    outcome = { error: { message: error instanceof Error ? error.message : String(error) } };
   }
+  await nextTask(); // a framework may show the change a moment after it is made
+  // The record goes along if it is quoted, so that Postern knows which of its values to take out.
+  const quoted = row && (outcome.error || valuesOf(row, (mode) => mode !== "show" && mode !== "all" && mode !== "held").some(quotedIn(outcome.result)));
+  return { ...outcome, records: quoted ? (await windowOf([row])).records : undefined, after: await delta(before, shown) };
 }
 
 // Unlike a timer, this is not slowed down in a tab that is out of sight.
@@ -338,6 +367,32 @@ const nextTask = () => new Promise((resolve) => {
 });
 
 /**
+ * A short value counts only as a whole word.
+ * @param {string} value
+ */
+function patternOf(value) {
+  const literal = value.replace(/\W/g, "\\$&");
+  return value.length < 8 ? `(?<![a-z0-9])${literal}(?![a-z0-9])` : literal;
+}
+
+/**
+ * Takes held values out of JSON, names too.
+ * @param {unknown} value
+ * @param {RegExp} held
+ * @param {number} floor A field that is shorter than this equals a held value by chance.
+ * @returns {unknown}
+ */
+function conceal(value, held, floor) {
+  if (value === null || typeof value === "boolean") return value;
+  if (Array.isArray(value)) return value.map((element) => conceal(element, held, floor));
+  if (typeof value === "object") {
+    return Object.fromEntries(Object.entries(value).map(([name, member]) => [conceal(name, held, 8), conceal(member, held, name === "id" ? 8 : floor)]));
+  }
+  const text = String(value), clean = text.length < floor || /^held_\w+$/.test(text) ? text : text.replace(held, "[withheld]");
+  return typeof value === "number" && clean !== "[withheld]" ? value : clean.toWellFormed();
+}
+
+/**
  * Gives the frame that answers a call, with no held value in it.
  * @param {Parameters<typeof run>[0] & {id: string}} frame
  */
@@ -346,15 +401,11 @@ async function answer(frame) {
   try {
     const body = await run(frame);
     if (!body) return JSON.stringify({ ...head, refused: true });
-    const text = JSON.stringify(body).toLowerCase();
-    const quoted = [...new Set([...before.rows.values(), ...shown.rows.values()])].flatMap((row) => row.held)
-      .filter((value) => value.length > 2 && text.includes(JSON.stringify(value).slice(1, -1).toLowerCase()))
-      .sort((a, b) => b.length - a.length);
-    const held = quoted.length && new RegExp(quoted.map((value) => value.replace(/\W/g, "\\$&")).join("|"), "gi");
-    const clean = JSON.parse(JSON.stringify(body, (key, value) => {
-      if (held && typeof value === "string" && !/^held_\w+$/.test(value)) value = value.replace(held, "[withheld]");
-      return typeof value === "number" && key !== "id" && quoted.includes(String(value)) ? "[withheld]" : wellFormed(key, value);
-    }));
+    const rows = [...new Set([...before.rows.values(), ...shown.rows.values()])].filter((row) => heldFields(row.collection).length);
+    const quoted = rows.flatMap((row) => (row.held ??= valuesOf(row, (mode) => mode === "held"))).filter(quotedIn(body));
+    const held = new RegExp([...new Set(quoted)].sort((a, b) => b.length - a.length).map(patternOf).join("|") || "(?!)", "gi");
+    const clean = Object.fromEntries(Object.entries(JSON.parse(JSON.stringify(body)))
+      .map(([part, value]) => [part, conceal(value, held, part === "result" || part === "error" ? 0 : 6)]));
     return JSON.stringify({ ...head, body: clean });
   } catch (error) {
     console.error("postern: the result cannot be sent:", error);

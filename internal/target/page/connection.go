@@ -66,17 +66,25 @@ func (c *Connection) Begin(tx *store.Tx, actor string) (ticket string, err error
 
 // Ticket returns what lets one more tab join the connection, once.
 func (c *Connection) Ticket(tx *store.Tx) (string, error) {
-	var tabs int
-	if err := tx.QueryRow(`SELECT COUNT(*) FROM page_tabs WHERE connection = $1 AND node <> ''`, c.ID).Scan(&tabs); err != nil {
+	ticket, hash := newTicket()
+	if err := c.room(tx, hash); err != nil {
 		return "", err
 	}
-	if tabs >= maxTabs {
-		return "", evidence.Refusal(strconv.Itoa(maxTabs) + " tabs of this site are connected already; close one")
-	}
-	ticket, hash := newTicket()
 	_, err := tx.Exec(`INSERT INTO page_tabs (id, connection, ticket, expires, used) VALUES ($1, $2, $3, $4, $5)`,
 		newID("tab_"), c.ID, hash, tx.Now().Add(ticketLife).UnixMilli(), tx.Now().UnixMilli())
 	return ticket, err
+}
+
+var errFull = evidence.Refusal(strconv.Itoa(maxTabs) + " tabs of this site are connected already; close one")
+
+// room refuses one more tab if the connection has all that it may, besides the one that holds a ticket.
+func (c *Connection) room(tx *store.Tx, ticket []byte) error {
+	var tabs int
+	err := tx.QueryRow(`SELECT COUNT(*) FROM page_tabs WHERE connection = $1 AND node <> '' AND ticket <> $2`, c.ID, ticket).Scan(&tabs)
+	if tabs >= maxTabs {
+		return errFull
+	}
+	return err
 }
 
 // End ends an account's connection for an origin, if it has one. Once that is committed, no node admits a call under it.

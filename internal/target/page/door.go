@@ -47,7 +47,7 @@ func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return // Accept has answered
 	}
-	if err := h.admit(conn, origin); errors.Is(err, errTicket) {
+	if err := h.admit(conn, origin); errors.Is(err, errTicket) || errors.Is(err, errFull) {
 		_ = conn.Close(statusEnded, err.Error())
 	} else if err != nil {
 		_ = conn.CloseNow()
@@ -97,6 +97,9 @@ func (h *Hub) admit(conn *websocket.Conn, origin string) error {
 		return err
 	}
 	err = h.store.Write(ctx, func(tx *store.Tx) error {
+		if err := s.room(tx, shown); err != nil {
+			return err
+		}
 		rows, err := tx.Exec(`UPDATE page_tabs SET id = $1, node = $2, ticket = $3, expires = $4, manifest = NULL, offer = NULL, shown = NULL
 			WHERE ticket = $5`, s.id, h.node.ID, hash, s.Expires.UnixMilli(), shown)
 		if err == nil && rows == 0 {

@@ -34,7 +34,8 @@ func TestFingerprintFollowsMeaningAndNotSpelling(t *testing.T) {
 }
 
 func TestMistakesAreNamed(t *testing.T) {
-	for _, c := range [][3]string{{`"ring"`, `"describe"`, "is taken"}, {"notes/{id}", "notes", "tickets/{ticket}"}, {`"notes":`, `"a/b":`, "cannot name a collection"}, {"aliases", "alias", `"alias"`}} {
+	for _, c := range [][3]string{{`"ring"`, `"describe"`, "is taken"}, {"notes/{id}", "notes", "tickets/{ticket}"}, {`"notes":`, `"a/b":`, "cannot name a collection"}, {"aliases", "alias", `"alias"`},
+		{`"held"`, `"hold"`, "records.notes.phone"}, {`"held"`, `{"home":"held"}`, "own fields"}, {`"phone":"held"`, `"*":"held"`, "cannot be held"}} {
 		if _, err := ParseManifest([]byte(strings.Replace(sample, c[0], c[1], 1))); err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("%s: %v", c[1], err)
 		}

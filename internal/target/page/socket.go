@@ -146,15 +146,17 @@ func (s *socket) offer(frame []byte) error {
 	}
 	var manifest, offer []byte
 	if raw != nil {
+		var declared Declared
 		if m, err := ParseManifest(raw); err != nil {
 			reply["problem"] = err.Error()
 		} else {
+			declared = m.Declared
 			for _, p := range m.Published() {
 				fingerprints[p.Name] = p.Fingerprint()
 			}
 		}
 		manifest = keys.Seal("page manifest "+s.id, raw)
-		offer = keys.Seal("page offer "+s.id, encode(map[string]any{"serial": text(frame, "serial"), "fingerprints": fingerprints}))
+		offer = keys.Seal("page offer "+s.id, encode(map[string]any{"serial": text(frame, "serial"), "fingerprints": fingerprints, "declared": declared}))
 	}
 	shown := keys.Seal("page records "+s.id, payload.Get(frame, "shown"))
 	err := s.commit(func(tx *store.Tx) error {

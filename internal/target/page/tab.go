@@ -7,8 +7,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/postern/postern/internal/catalog"
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/disclosure"
 	"github.com/postern/postern/internal/payload"
 	"github.com/postern/postern/internal/target"
 )
@@ -69,6 +72,15 @@ func (t *Tab) Offers(c *catalog.Checkpoint) error {
 		return ErrRedefined
 	}
 	return nil
+}
+
+// Exposure returns what the tab itself lets an agent see, which may be less than was pinned.
+func (t *Tab) Exposure() (*disclosure.Exposure, error) {
+	var declared Declared
+	if err := json.Unmarshal(payload.Get(t.offer, "declared"), &declared); err != nil {
+		return nil, err
+	}
+	return declared.exposure()
 }
 
 // Takes is Offers for one input, which must name a record that the tab is showing.
