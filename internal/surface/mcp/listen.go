@@ -54,8 +54,8 @@ func (x *exchange) get() {
 	if _, ok := x.authenticate(); !ok { // before anything is kept for it
 		return
 	}
-	subscriber := x.subscriber(1)
-	defer x.subscriber(-1)
+	subscriber, release := x.hold(x.sessionKey())
+	defer release()
 	x.watch(subscriber.updates, nil, nil, func() bool { return x.out.push(comment) }, func(string) bool { return true })
 }
 

@@ -24,8 +24,8 @@ type subscriber struct {
 	uris    sync.Map    // of *context.CancelFunc
 	ended   chan struct{}
 
-	streams int // that are open; under endpoint.mu
-	idle    *time.Timer
+	holds int // open streams and requests; under endpoint.mu
+	idle  *time.Timer
 }
 
 func newSubscriber(parent context.Context) *subscriber {
@@ -34,26 +34,37 @@ func newSubscriber(parent context.Context) *subscriber {
 	return s
 }
 
-// subscriber finds or makes that of a session of the older era, and changes its count of streams.
-func (x *exchange) subscriber(streams int) *subscriber {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	e, key := x.endpoint, x.sessionKey()
-	s := e.subscribers[key]
-	if s == nil {
+// hold finds or makes the subscriber of a session of the older era. One with no subscriptions is gone once
+// it is released, since a caller can name any number of sessions.
+func (e *endpoint) hold(key callKey) (s *subscriber, release func()) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	drop := func() {
+		if s.holds == 0 && e.subscribers[key] == s {
+			delete(e.subscribers, key)
+			s.idle.Stop()
+			s.end()
+		}
+	}
+	if s = e.subscribers[key]; s == nil {
 		s = newSubscriber(context.Background())
 		e.subscribers[key], s.idle = s, time.AfterFunc(unheard, func() {
 			e.mu.Lock()
 			defer e.mu.Unlock()
-			if s.streams == 0 && e.subscribers[key] == s {
-				delete(e.subscribers, key)
-				s.end()
-			}
+			drop()
 		})
 	}
-	s.streams += streams
-	s.idle.Reset(unheard)
-	return s
+	s.holds++
+	return s, func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		s.holds--
+		s.idle.Reset(unheard)
+		for range s.uris.Range {
+			return
+		}
+		drop()
+	}
 }
 
 // add subscribes to a URI, and returns the gate's answer.
@@ -72,7 +83,9 @@ func (s *subscriber) add(x *exchange, uri string) (reply gate.Reply, err error) 
 		defer cancel()
 		granted := false
 		e.gate.Subscribe(ctx, call, func(r gate.Reply, refusal error) {
-			reply, err, granted = r, refusal, refusal == nil && !r.Fault
+			if reply, err, granted = r, refusal, refusal == nil && !r.Fault; !granted {
+				s.uris.CompareAndDelete(uri, &cancel)
+			}
 			close(opened)
 		}, func() {
 			select {
@@ -101,7 +114,9 @@ func (x *exchange) subscribe() {
 	if uri := x.named("uri"); uri == "" {
 		return
 	} else if _, ok := x.authenticate(); ok { // before anything is kept for it
-		reply, err := x.subscriber(0).add(x, uri)
+		s, release := x.hold(x.sessionKey())
+		defer release()
+		reply, err := s.add(x, uri)
 		x.answerRead(&gate.Call{URI: uri}, &reply, err)
 	}
 }
@@ -110,7 +125,9 @@ func (x *exchange) unsubscribe() {
 	if uri := x.named("uri"); uri == "" {
 		return
 	} else if _, ok := x.authenticate(); ok {
-		x.subscriber(0).remove(uri)
+		s, release := x.hold(x.sessionKey())
+		defer release()
+		s.remove(uri)
 		x.result([]byte("{}"))
 	}
 }
