@@ -3,12 +3,10 @@ package openapi
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -38,14 +36,15 @@ func TestPublishedDocuments(t *testing.T) {
 			}
 			r := serve(t, newAPI(t, document, nil), text, "", `    checkpoints: {"*": {risk: low, repeatable: true}}`)
 			listed, valid := elements(r.agent.Do(http.MethodGet, "/v1/checkpoints", "").Raw("checkpoints")), 0
-			if len(listed) != operations {
+			elsewhere := strings.Count(r.pinned, "is left out: it has servers of its own")
+			if len(listed)+elsewhere != operations {
 				t.Errorf("%d of %d operations were imported", len(listed), operations)
 			}
 			for _, entry := range listed {
 				var schema map[string]any
 				check(t, json.Unmarshal([]byte(kit.Raw(entry, "tool", "inputSchema")), &schema))
 				for _, depth := range []int{0, 2} {
-					input, _ := json.Marshal(sample(schema, schema, depth))
+					input, _ := json.Marshal(sampler{schema}.value(schema, depth))
 					ref := kit.Get(entry, "checkpoint")
 					reply, got := r.agent.Invoke(ref, string(input)), r.take()
 					switch {
@@ -101,70 +100,4 @@ func elements(array string) (all []string) {
 		all = append(all, string(element))
 	}
 	return all
-}
-
-var formats = map[any]string{
-	"date": "2026-01-02", "date-time": "2026-01-02T03:04:05Z", "byte": "YQ==", "uri": "https://shop.example/", "email": "me@shop.example",
-	"uuid": "123e4567-e89b-42d3-a456-426614174000",
-}
-
-// sample makes a value as an agent would, from the listed schema alone. Down to a depth it fills what is optional too.
-func sample(root map[string]any, given any, depth int) any {
-	schema, _ := given.(map[string]any)
-	schema = maps.Clone(schema)
-	list := func(keyword string) []any { all, _ := schema[keyword].([]any); return all }
-	alternatives := slices.Concat(list("anyOf"), list("oneOf"))
-	parts := slices.Concat(list("allOf"), alternatives[:min(1, len(alternatives))])
-	if ref, ok := schema["$ref"].(string); ok {
-		parts = append(parts, root["$defs"].(map[string]any)[strings.TrimPrefix(ref, "#/$defs/")])
-	}
-	number := func(keyword string) int { n, _ := schema[keyword].(float64); return int(n) }
-	kind := schema["type"]
-	if list("type") != nil {
-		kind = list("type")[0]
-	}
-	switch {
-	case depth < -12:
-		return nil
-	case list("enum") != nil:
-		return list("enum")[0]
-	case kind == "integer" || kind == "number":
-		return max(1, number("minimum"))
-	case kind == "boolean":
-		return true
-	case kind == "array":
-		return slices.Repeat([]any{sample(root, schema["items"], depth-1)}, max(1, number("minItems")))
-	case kind == "string" || kind == nil && schema["properties"] == nil && schema["required"] == nil && len(parts) == 0:
-		pattern, _ := schema["pattern"].(string)
-		for _, text := range []string{formats[schema["format"]], "a b&é", "abc", "1", "1.2.3", strings.Repeat("a", max(40, number("minLength")))} {
-			if matches, _ := regexp.MatchString(pattern, text); matches && len(text) >= max(1, number("minLength")) && len(text) <= cmp.Or(number("maxLength"), 1e6) {
-				return text
-			}
-		}
-		return "a"
-	}
-	object := map[string]any{}
-	for _, part := range parts {
-		value := sample(root, part, depth)
-		members, ok := value.(map[string]any)
-		if !ok {
-			return value
-		}
-		maps.Copy(object, members)
-	}
-	properties, _ := schema["properties"].(map[string]any)
-	if properties["blob"] != nil && properties["text"] != nil {
-		return map[string]any{"text": "a file"}
-	}
-	for name, property := range properties {
-		if _, demanded := object[name]; depth > 0 || demanded || slices.Contains(list("required"), any(name)) {
-			object[name] = sample(root, property, depth-1)
-		}
-	}
-	for _, name := range list("required") {
-		if object[name.(string)] == nil {
-			object[name.(string)] = "a"
-		}
-	}
-	return object
 }

@@ -51,7 +51,8 @@ func TestReplies(t *testing.T) {
 		answer(204, "", ""):                                  `succeeded {"status":204}`,
 		answer(200, "text/csv", "a,b\n"):                     `succeeded "a,b\n"`,
 		answer(200, "application/json", `{"a":`):             `succeeded "{\"a\":"`,
-		answer(200, "image/png", "\x01PNG"):                  `succeeded {"mimeType":"image/png","blob":"AVBORw=="}`,
+		answer(200, "image/png", "\x00PNG"):                  `succeeded {"mimeType":"image/png","blob":"AFBORw=="}`,
+		answer(200, "application/octet-stream", "a\n"):       `succeeded "a\n"`,
 		answer(422, "application/problem+json", `{"why":1}`): `failed {"status":422,"body":{"why":1}}`,
 		answer(500, "text/html", "<p>"):                      `failed {"status":500,"body":"<p>"}`,
 		`{"status":201,"location":"/reply/7"}`:               `succeeded {"status":201,"location":"/reply/7"}`,
@@ -69,7 +70,7 @@ func TestReplies(t *testing.T) {
 
 	const card = `{"id":7,"card":"4111 1111"}`
 	equal(t, r.invoke("customer", answer(200, "application/json", card)).Raw("result"), `{"id":7}`)
-	for _, input := range []string{answer(400, "application/json", card), answer(200, "text/plain", card), answer(200, "application/pdf", card)} {
+	for _, input := range []string{answer(400, "application/json", card), answer(200, "text/plain", card), answer(200, "application/pdf", "\x00"+card)} {
 		kit.Lacks(t, r.invoke("customer", input).Body, "4111", "blob")
 	}
 	equal(t, r.agent.Call("api_read", answer(200, "application/json", card)).Text(), card)
@@ -107,7 +108,6 @@ func TestCredentials(t *testing.T) {
 	t.Parallel()
 	echo := newAPI(t, nil, func(w http.ResponseWriter, r *http.Request) {
 		_, password, _ := r.BasicAuth()
-		w.Header().Set("Content-Type", r.URL.Query().Get("as"))
 		_, _ = fmt.Fprint(w, r.RequestURI, r.Header, password)
 	})
 	const token, key, password = "token-7c1d2e9f", "key+9a/8b7c6d=", "password-5e4f3a"

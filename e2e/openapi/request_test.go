@@ -208,6 +208,11 @@ paths:
   /{site}: {get: {operationId: site}}
   /users/export: {get: {operationId: export}}
   /users/{name}.csv: {get: {operationId: table}}
+  /users/{name}/keys.json: {get: {operationId: keys}}
+  /users/{name}:lock: {put: {operationId: lock}}
+  /json: {post: {operationId: json, requestBody: {content: {application/json: {}}}}}
+  /form: {post: {operationId: form, requestBody: {content: {application/x-www-form-urlencoded: {}}}}}
+  /text: {post: {operationId: text, requestBody: {content: {application/x-www-form-urlencoded: {schema: {type: string}}}}}}
   /users/{name}:
     get:
       operationId: user
@@ -219,15 +224,21 @@ paths:
   /%75sers/{name}/files/{path}: {get: {operationId: file}}
   /users/{name}/files/{path}/history: {get: {operationId: history}}
 `, "headers: {X-Tenant: acme}, allow_slashes: [path]", `
-layers: [{name: all, rules: [{id: private, resources: [users/root/**, users/*/files/private/**], deny: Private.}]}]`)
+layers: [{name: all, rules: [{id: private, resources: [users/root/**, users/*/files/private/**, users/*/keys], deny: Private.}]}]`)
 
 	equal(t, kit.Raw(r.tool("user"), "inputSchema", "properties"), `{"name":{"type":"string"}}`)
 	got := r.sends("user", `{"name":"a b?c#d;e@f%"}`)
 	equal(t, got.RequestURI+" "+got.Header.Get("X-Tenant"), "/users/a%20b%3Fc%23d%3Be%40f%25 acme")
-	for _, name := range []string{"", ".", "..", "..;", " ", "a/b", "../export", `a\b`, "%2e%2e", "a%2Fb", "%72oot", "a\n", "export", "EXPORT", "root.csv"} {
+	for _, name := range []string{"", ".", "..", "..;", " ", "a/b", "../export", `a\b`, "%2e%2e", "a%2Fb", "%72oot", "a\n", "export", "EXPORT", "export.json", "root.csv"} {
 		r.refuses("user", `{"name":`+kit.Quote(name)+`}`)
 	}
 	r.refuses("user", `{"name":"a","Host":"b"}`, `{"name":"a","x-tenant":"b"}`)
+	for _, name := range []string{"json", "form"} {
+		r.sends(name, `{"body":{"method":"DELETE"}}`)
+		r.refuses(name, `{"body":{"_method":"DELETE"}}`, `{"body":{".method":"DELETE"}}`)
+	}
+	r.sends("text", `{"body":"a=_method"}`)
+	r.refuses("text", `{"body":"a=1&%5Fmethod=DELETE"}`)
 	r.refuses("site", `{"site":"/elsewhere.example"}`)
 	equal(t, r.sends("site", `{"site":"@elsewhere.example:1"}`).Host, r.Listener.Addr().String())
 
@@ -236,6 +247,8 @@ layers: [{name: all, rules: [{id: private, resources: [users/root/**, users/*/fi
 		r.refuses("file", `{"name":"a","path":"`+path+`"}`)
 	}
 	r.invoke("user", `{"name":"ROOT"}`).Want(http.StatusForbidden, "denied")
+	r.invoke("lock", `{"name":"root"}`).Want(http.StatusForbidden, "denied")
+	r.invoke("keys", `{"name":"a"}`).Want(http.StatusForbidden, "denied")
 	r.invoke("file", `{"name":"root","path":"b"}`).Want(http.StatusForbidden, "denied")
 	r.invoke("file", `{"name":"a","path":"private/b"}`).Want(http.StatusForbidden, "denied")
 	r.none()

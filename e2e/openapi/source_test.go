@@ -95,16 +95,19 @@ func TestAChangedDocumentChangesNothingUntilItIsPinned(t *testing.T) {
 
 func TestWhatIsNotSupportedIsListed(t *testing.T) {
 	t.Parallel()
-	r := serve(t, newAPI(t, nil, nil), head+`
+	a := newAPI(t, nil, nil)
+	r := serve(t, a, head+`
 servers: [{url: "https://shop.example/v1"}]
 paths:
   /fine: {get: {operationId: fine}, trace: {operationId: echo}}
   /xml: {post: {operationId: xml, requestBody: {content: {application/xml: {schema: {type: object}}}}}}
   /uploads: {post: {operationId: upload, servers: [{url: "https://uploads.example"}]}}
+  /here: {get: {operationId: here, servers: [{url: "`+a.URL+`/"}]}}
+  /here#again: {get: {operationId: again}}
   /a/../b: {get: {operationId: climb}}
 `, "", "")
 	kit.Contains(t, r.pinned, "echo is left out: TRACE", `xml is left out: its body is "application/xml"`, "upload is left out: it has servers of its own",
 		"climb is left out: its path", "below /v1")
-	equal(t, strings.Join(r.agent.Tools()[:1], ""), "api_fine")
-	r.sends("fine", "{}")
+	kit.Contains(t, r.pinned, "api: 3 checkpoints")
+	equal(t, r.sends("fine", "{}").RequestURI+r.sends("here", "{}").RequestURI+r.sends("again", "{}").RequestURI, "/fine/here/here")
 }

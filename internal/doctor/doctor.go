@@ -172,6 +172,8 @@ func (v *visit) services(ctx context.Context) {
 			v.add(check, Failure, "Review the change with `postern pin`, then run `postern apply`.", "%s no longer as pinned", strings.Join(drifted, ", "))
 		case !slices.ContainsFunc(v.revision.Catalog.All(), func(c *catalog.Checkpoint) bool { return c.Service == name }):
 			v.add(check, Warning, "Run `postern pin` and `postern apply`.", "nothing of it is pinned")
+		case v.revision.Services[name].OpenAPI != nil || v.revision.Services[name].Native != nil:
+			v.add(check, OK, "", "it is described as pinned; only a call shows whether its url answers")
 		default:
 			v.add(check, OK, "", "it answers, as pinned")
 		}

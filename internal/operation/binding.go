@@ -89,10 +89,18 @@ var (
 // No argument ever sets one.
 func Reserved(in, name string) bool {
 	if in != "header" {
-		return in != "path" && strings.EqualFold(name, "_method")
+		return in != "path" && stem(name) == "_method"
 	}
 	name = HeaderKey(name)
 	return slices.Contains(ownHeaders, name) || slices.ContainsFunc(ownPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+var underscores = strings.NewReplacer(".", "_", " ", "_")
+
+// stem is the same for all the names that some server takes for one field. PHP reads " a.b[]" as a_b.
+func stem(name string) string {
+	name, _, _ = strings.Cut(strings.TrimSpace(name), "[")
+	return strings.ToLower(underscores.Replace(name))
 }
 
 // IsJSON reports whether a media type, in lower case and without parameters, is JSON.

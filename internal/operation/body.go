@@ -9,6 +9,7 @@ import (
 	"mime"
 	"mime/multipart"
 	"net/textproto"
+	"net/url"
 	"slices"
 	"strings"
 	"unicode"
@@ -34,6 +35,30 @@ func (b *Binding) content(input []byte) ([]byte, error) {
 		}
 	}
 	return content, nil
+}
+
+// overridesMethod reports whether a body has the field by which Rails and Laravel turn a POST into any other method.
+// Laravel reads it from JSON too.
+func (b *Body) overridesMethod(input []byte) bool {
+	if b.Argument != "" {
+		input = payload.Get(input, b.Argument)
+	}
+	for name := range payload.Members(input) {
+		if Reserved("body", string(name)) {
+			return true
+		}
+	}
+	if b.Style != AsText || !strings.Contains(strings.ToLower(b.MediaType), "urlencoded") {
+		return false
+	}
+	form, _ := payload.String(input)
+	for field := range strings.FieldsFuncSeq(form, func(r rune) bool { return r == '&' || r == ';' }) {
+		name, _, _ := strings.Cut(field, "=")
+		if name, err := url.QueryUnescape(name); err != nil || Reserved("body", name) {
+			return true
+		}
+	}
+	return false
 }
 
 func (b *Binding) addBody(r *Request, input []byte) error {
@@ -71,7 +96,7 @@ func (b *Binding) eachField(content []byte, visit func(Parameter, []byte) error)
 			p = b.Body.Fields[i]
 		}
 		// The members of a body that is one argument need not be declared, so the agent chooses their names.
-		if Reserved("query", p.Name) || strings.ContainsFunc(p.Name, unicode.IsControl) {
+		if strings.ContainsFunc(p.Name, unicode.IsControl) {
 			return errors.New("has a name that cannot be sent")
 		}
 		values := [][]byte{value}

@@ -43,6 +43,9 @@ func (b *Binding) build(input []byte, withBody bool) (*Request, error) {
 	if err := b.checkPath(r.Path); err != nil {
 		return nil, err
 	}
+	if b.Body != nil && b.Body.overridesMethod(input) {
+		return nil, errors.New("the body has a field that could be read as _method, which would make this another operation")
+	}
 	if b.Accept != "" {
 		r.Header = append(r.Header, "Accept", b.Accept)
 	}
@@ -122,7 +125,8 @@ func (b *Binding) checkPath(path string) error {
 	}
 	path, _ = url.PathUnescape(path) // it was escaped here or on import
 	path = strings.ToLower(strings.TrimSuffix(path, "/"))
-	if slices.ContainsFunc(b.Except, func(other string) bool { return resource.Glob(other, path) }) {
+	bare := strings.TrimSuffix(path, ".json") // Rails takes that for the format
+	if slices.ContainsFunc(b.Except, func(other string) bool { return resource.Glob(other, path) || resource.Glob(other, bare) }) {
 		return errors.New("the arguments spell the path of another operation; call that one")
 	}
 	return nil

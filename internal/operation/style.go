@@ -15,10 +15,7 @@ import (
 // maxItems bounds one parameter, or one form. Each item repeats a name, so a request could be far larger than its input.
 const maxItems = 10_000
 
-var (
-	errTooMany  = fmt.Errorf("has more than %d items", maxItems)
-	underscores = strings.NewReplacer(".", "_", " ", "_")
-)
+var errTooMany = fmt.Errorf("has more than %d items", maxItems)
 
 // scalar gives the text of a value. An integer has one spelling, the one in its resource, so 4.2e1 is sent as 42.
 func scalar(value []byte) (string, error) {
@@ -137,10 +134,6 @@ func (b *Binding) pairs(p Parameter, value []byte, escape func(string) string) (
 
 // taken reports whether a name that the agent chose would stand for a parameter other than p, or for a credential.
 func (b *Binding) taken(p Parameter, name string) bool {
-	stem := func(name string) string { // PHP reads " a.b[]" as a_b
-		name, _, _ = strings.Cut(strings.TrimSpace(name), "[")
-		return strings.ToLower(underscores.Replace(name))
-	}
 	name = stem(name)
 	return Reserved("query", name) ||
 		slices.ContainsFunc(b.Parameters, func(other Parameter) bool { return other != p && other.In != "header" && stem(other.Name) == name }) ||

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/postern/postern/internal/mcpwire"
@@ -62,7 +61,8 @@ func content(body []byte, mediaType string) []byte {
 			return value
 		}
 	}
-	if (operation.IsText(mediaType) || mediaType == "" || strings.HasSuffix(mediaType, "urlencoded")) && utf8.Valid(body) && bytes.IndexByte(body, 0) < 0 {
+	// Whatever its type: a download is often text under application/octet-stream, and base64 would hide it from the scrubber.
+	if utf8.Valid(body) && bytes.IndexByte(body, 0) < 0 {
 		return payload.AppendString(nil, string(body))
 	}
 	out := payload.AppendString([]byte(`{"mimeType":`), cmp.Or(mediaType, "application/octet-stream"))

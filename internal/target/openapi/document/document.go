@@ -42,13 +42,16 @@ type reader struct {
 // route is one method at one path.
 type route struct {
 	name, method, path string
+	key                string // the path as listed, where a fragment tells operations at one path apart
 	item, operation    value
 	shape              []string // the path's segments in lower case, with * for each parameter
 }
 
 var (
-	methods = []string{"get", "head", "options", "post", "put", "patch", "delete", "trace"}
+	methods = []string{"GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE", "TRACE"}
 	version = regexp.MustCompile(`^3(\.[01](\..*)?)?$`)
+	// notInID matches what a rule would read as a pattern, a version or another kind of checkpoint.
+	notInID = regexp.MustCompile(`^(prompt|resource):|[*@]`)
 )
 
 // Read gives a checkpoint for each operation that can be supported, and a reason for each of the others.
@@ -97,22 +100,26 @@ func (r *reader) routes() (routes []*route, skipped []target.Skipped) {
 	if r.err != nil {
 		return nil, []target.Skipped{{Name: "paths", Reason: r.err.Error()}}
 	}
-	for path, item := range paths.members() {
-		if strings.HasPrefix(path, "x-") {
+	for key, item := range paths.members() {
+		if strings.HasPrefix(key, "x-") {
 			continue
 		}
 		r.err = nil
-		base := r.resolve(item)
+		base, operations := r.resolve(item), map[string]value{}
+		for _, v := range []value{base, item} {
+			for method, member := range v.members() {
+				operations[strings.ToUpper(method)] = member
+			}
+		}
+		path, _, _ := strings.Cut(key, "#")
 		for _, method := range methods {
-			if found := r.resolve(item.get(method).or(base.get(method))); found.isObject() {
-				routes = append(routes, &route{
-					name: strings.TrimSpace(found.get("operationId").text()), method: strings.ToUpper(method), path: path,
-					item: base, operation: found, shape: shape(path),
-				})
+			if found := r.resolve(operations[method]); found.isObject() {
+				name := notInID.ReplaceAllString(strings.TrimSpace(found.get("operationId").text()), "${1}_")
+				routes = append(routes, &route{name: name, method: method, path: path, key: key, item: base, operation: found, shape: shape(path)})
 			}
 		}
 		if r.err != nil {
-			skipped = append(skipped, target.Skipped{Name: path, Reason: r.err.Error()})
+			skipped = append(skipped, target.Skipped{Name: key, Reason: r.err.Error()})
 		}
 	}
 	return routes, skipped
@@ -131,11 +138,11 @@ func nameRoutes(routes []*route) {
 	}
 	renamed := clashing(routes)
 	for _, r := range renamed {
-		words := notInName.ReplaceAllString(strings.ToLower(r.method)+" "+strings.ReplaceAll(r.path, "{", " by "), "_")
+		words := notInName.ReplaceAllString(strings.ToLower(r.method)+" "+strings.ReplaceAll(r.key, "{", " by "), "_")
 		r.name = strings.Trim(r.name+"_"+words, "_")
 	}
 	for _, r := range clashing(renamed) {
-		r.name += fmt.Sprintf("_%.3x", sha256.Sum256([]byte(r.method+r.path)))
+		r.name += fmt.Sprintf("_%.3x", sha256.Sum256([]byte(r.method+r.key)))
 	}
 }
 
@@ -160,12 +167,15 @@ func (r *reader) notes() (notes []string) {
 
 // ownServer reports whether an operation lives elsewhere than the rest, where url and its credentials do not apply.
 func (r *reader) ownServer(route *route) bool {
-	own := route.operation.get("servers").or(route.item.get("servers")).elements()
-	address := func(server value) string {
-		_, rest, _ := strings.Cut(server.get("url").text(), "//")
-		return strings.TrimRight(cmp.Or(rest, server.get("url").text()), "/")
+	addresses := func(servers value) (all []string) {
+		for _, server := range servers.elements() {
+			_, rest, _ := strings.Cut(server.get("url").text(), "//")
+			all = append(all, strings.TrimRight(cmp.Or(rest, server.get("url").text()), "/"))
+		}
+		return all
 	}
-	return len(own) > 0 && len(r.top["servers"].elements()) > 0 && !slices.ContainsFunc(own, func(server value) bool {
-		return slices.ContainsFunc(r.top["servers"].elements(), func(usual value) bool { return address(usual) == address(server) })
+	own, usual := addresses(route.operation.get("servers").or(route.item.get("servers"))), addresses(r.top["servers"])
+	return own != nil && usual != nil && !slices.ContainsFunc(own, func(address string) bool {
+		return slices.Contains(usual, address) || address == strings.TrimRight(r.Base.Host+r.Base.Path, "/")
 	})
 }

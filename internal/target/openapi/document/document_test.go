@@ -56,6 +56,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for name, text := range map[string]string{
 		"BOM and CRLF": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), "UTF-16": wide, "JSON": "\ufeff" + compact,
 		"unquoted":       strings.NewReplacer(`"3.0.0"`, "3.0", `"`, "", "true", "True").Replace(clean),
+		"capitals":       strings.Replace(clean, "get:", "GET:", 1),
 		"markers":        "%YAML 1.1\n---\n# A comment\n" + clean + "...\n",
 		"anchors":        "x-base: &base {name: other, in: query}\n" + strings.Replace(clean, "name: n, in: query", "<<: *base, name: n", 1),
 		"trailing comma": strings.Replace(strings.Replace(compact, `"no"`, `"no",`, 1), `\/`, "/", 1),
@@ -73,7 +74,9 @@ func TestErrorsNameTheirCause(t *testing.T) {
 	}
 	for text, cause := range map[string]string{
 		"": "empty", "<html>": "openapi: 3.0.x", "openapi: 3.2.0": "openapi: 3.0.x", "openapi: 3.1.0": "no operations", "a: [": "not valid YAML",
-		"{\n\"a\": 1,\n\"a\": 2}": "line 3", "a: 1\na: 2": "line 2", bomb: "aliases", "a: &a [*a]": "aliases", "a: &a {<<: *a}": "aliases",
+		"{\n\"a\": 1,\n\"a\": 2}": "line 3", "a: 1\na: 2": "line 2",
+		"// A comment\n{\n\"a\": 1,\n\"b\": 2}": "line 1 is not valid JSON", "a:\n\tb: 1": "tab", "a:\u00a01\nb: 2": "no-break space", "```yaml\na: 1\n```": "fence",
+		bomb: "aliases", "a: &a [*a]": "aliases", "a: &a {<<: *a}": "aliases",
 	} {
 		if _, err := read(text); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%.30q: got %v, want %q", text, err, cause)
@@ -82,7 +85,8 @@ func TestErrorsNameTheirCause(t *testing.T) {
 }
 
 func TestNamesDoNotDependOnOrder(t *testing.T) {
-	paths := []string{"/a/{id}: {get: {}}", "/a-b: {get: {}}", "/a_b: {get: {}}", "/c: {get: {operationId: x}, put: {operationId: x}}", "/d: {get: {operationId: get_e}}", "/e: {get: {}}"}
+	paths := []string{"/a/{id}: {get: {}}", "/a-b: {get: {}}", "/a_b: {get: {}}", "/c: {get: {operationId: x}, put: {operationId: x}}", "/d: {get: {operationId: get_e}}", "/e: {get: {}}",
+		"/e#more: {get: {}, put: {operationId: 'prompt:a*@1'}}"}
 	named := func() (all []string) {
 		for _, c := range pin(t, "openapi: 3.1.0\npaths:\n  "+strings.Join(paths, "\n  ")) {
 			all = append(all, c.Name+" "+c.Request().Route)
@@ -90,10 +94,10 @@ func TestNamesDoNotDependOnOrder(t *testing.T) {
 		return all
 	}
 	first := named()
-	if slices.Reverse(paths); len(first) != 7 || !slices.Equal(first, named()) {
+	if slices.Reverse(paths); len(first) != 9 || !slices.Equal(first, named()) {
 		t.Errorf("%q, then %q", first, named())
 	}
-	for _, want := range []string{"get_a_by_id GET /a/{id}", "x_put_c PUT /c", "get_e GET /d"} {
+	for _, want := range []string{"get_a_by_id GET /a/{id}", "x_put_c PUT /c", "get_e GET /d", "get_e_more GET /e", "prompt_a__1 PUT /e"} {
 		if !slices.Contains(first, want) {
 			t.Errorf("%q lacks %q", first, want)
 		}

@@ -52,7 +52,7 @@ func (r *reader) publish(route *route, routes []*route) catalog.Published {
 	if route.method == "TRACE" {
 		r.fail("TRACE would send the service's credentials back to the agent")
 	} else if r.ownServer(route) {
-		r.fail("it has servers of its own, and Postern sends a service's calls only to its url")
+		r.fail("it has servers of its own; to use it, add a service with the same spec and that server as url")
 	}
 	d := &draft{files: map[*byte]bool{}}
 	d.Route, d.Security = route.method+" "+r.sentPath(route), r.security(route)

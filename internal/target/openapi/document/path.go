@@ -39,9 +39,9 @@ func shape(path string) (all []string) {
 
 // sentPath gives the path as it is sent, with its parameters still in braces.
 func (r *reader) sentPath(route *route) string {
-	if !strings.HasPrefix(route.path, "/") || strings.ContainsAny(placeholder.ReplaceAllString(route.path, ""), `?#{}\`) ||
+	if !strings.HasPrefix(route.path, "/") || strings.ContainsAny(placeholder.ReplaceAllString(route.path, ""), `?{}\`) ||
 		slices.Contains(route.shape, ".") || slices.Contains(route.shape, "..") || strings.Count(strings.Join(route.shape, ""), "/") > 0 {
-		r.fail(`its path does not start with a slash, or holds "..", "?", "#", a stray brace or an escaped slash`)
+		r.fail(`its path does not start with a slash, or holds "..", "?", a stray brace or an escaped slash`)
 	}
 	all := strings.Split(route.path, "/")
 	for i, segment := range all {
@@ -50,10 +50,13 @@ func (r *reader) sentPath(route *route) string {
 	return strings.Join(all, "/")
 }
 
+// manner matches an ending that says how a thing is asked for, not which: /orders/{id}.json, /jobs/{id}:cancel.
+var manner = regexp.MustCompile(`([^/.])(\.json|\.\{format\}|:[A-Za-z]+)$`)
+
 // template gives the resource template of a path. It ends above a parameter that has no argument to name it by.
 func template(path string, arguments map[string]string) []string {
 	var all []string
-	for _, segment := range segments(path) {
+	for _, segment := range segments(manner.ReplaceAllString(path, "$1")) {
 		whole := true
 		text := rewrite(segment, func(text string) string {
 			if text == "." || text == ".." { // only a part of the segment

@@ -28,7 +28,7 @@ func ToJSON(text []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if start := bytes.TrimSpace(text); bytes.HasPrefix(start, []byte("{")) {
+	if start := bytes.TrimSpace(text); bytes.IndexAny(start, "{/") == 0 { // a slash starts a comment
 		compact, err := jsontext.AppendFormat(nil, text)
 		if bad, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 			if compact, err = fromYAML(text); err != nil { // YAML can start so too
@@ -47,13 +47,23 @@ func fromYAML(text []byte) ([]byte, error) {
 		err = loader.Load(&root)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("it is not valid YAML: %w", err)
+		return nil, yamlError(text, err)
 	} else if len(root.Content) == 0 {
 		return nil, errors.New("it is empty")
 	}
 	w := yamlWriter{budget: min(MaxSize, 1<<20+100*len(text))}
 	w.value(root.Content[0], 0)
 	return w.out, w.err
+}
+
+// yamlError names the slips that the parser's own words do not.
+func yamlError(text []byte, err error) error {
+	for _, slip := range [][2]string{{"\n\t", "a line is indented with a tab"}, {":\u00a0", "a colon has a no-break space after it"}, {"\n```", "it is inside a Markdown fence"}} {
+		if bytes.Contains(text, []byte(slip[0])) || bytes.HasPrefix(text, []byte(strings.TrimPrefix(slip[0], "\n"))) {
+			return fmt.Errorf("it is not valid YAML, perhaps because %s: %w", slip[1], err)
+		}
+	}
+	return fmt.Errorf("it is not valid YAML: %w", err)
 }
 
 type yamlWriter struct {
