@@ -71,6 +71,7 @@ func auditListCommand(app *app) *cobra.Command {
 	flags.StringVar(&f.Outcome, "outcome", "", "only allowed, denied, pending, succeeded, failed, indeterminate or done")
 	flags.StringVar((*string)(&f.Kind), "kind", "", "only decision, outcome or admin")
 	flags.StringVar(&f.Action, "action", "", "only this action, such as invoke or token.create")
+	flags.BoolVar(&f.Trial, "trial", false, "only calls that a layer on trial would have refused, held or tightened")
 	flags.Var((*moment)(&f.Since), "since", "from this time on: 2026-03-01, 2026-03-01T09:30:00Z, or 2h for two hours ago")
 	flags.Var((*moment)(&f.Until), "until", "before this time")
 	flags.IntVar(&f.Limit, "limit", 0, "only the last so many, or with --after the first; 0 for all")
@@ -161,6 +162,9 @@ func auditRow(e audit.Entry) []string {
 	}
 	if len(e.Resources) > 1 {
 		on += fmt.Sprintf(" +%d", len(e.Resources)-1)
+	}
+	if e.Trial != "" {
+		e.Rule = strings.TrimSpace(e.Rule + " (trial: " + e.Trial + " " + e.TrialRule + ")")
 	}
 	if e.Damaged {
 		e.Outcome = "DAMAGED"

@@ -22,6 +22,7 @@ type Filter struct {
 	Command    string
 	Trace      string
 	Subject    string    // an account, as caller, as actor or named in the detail; this one reads every record
+	Trial      bool      // a layer on trial would have acted on it
 	Since      time.Time // inclusive
 	Until      time.Time // exclusive
 
@@ -41,12 +42,13 @@ type query struct {
 	subject, escapedSubject string
 	since, until            int64
 	terms                   []term
+	trial                   bool
 }
 
 func (f *Filter) compile(ring *keyring.Ring) *query {
 	text := func(s string) string { return string(appendText(nil, s, maxText)) }
 	q := &query{command: text(f.Command), trace: text(f.Trace), since: math.MinInt64, until: math.MaxInt64}
-	q.subject, q.escapedSubject = f.Subject, text(f.Subject)
+	q.subject, q.escapedSubject, q.trial = f.Subject, text(f.Subject), f.Trial
 	id, _, versioned := strings.Cut(text(f.Checkpoint), "@")
 	if versioned {
 		q.ref = text(f.Checkpoint)
@@ -95,6 +97,9 @@ func (q *query) skips(s *summary) bool {
 
 func (q *query) matches(ln *line) bool {
 	if q.subject != "" && (!strings.Contains(ln.secret, q.escapedSubject) || !names(ln.record(), q.subject)) {
+		return false
+	}
+	if q.trial && (!strings.Contains(ln.public, "\twould_") || ln.record().Trial == "") {
 		return false
 	}
 	v := ln.view()

@@ -25,6 +25,9 @@ type Record struct {
 	Reason  string    `json:"reason"`  // the true cause
 	Rule    string    `json:"rule"`
 
+	Trial     string `json:"trial,omitempty"`      // what layers on trial would have done: would_refuse, ...
+	TrialRule string `json:"trial_rule,omitempty"` // by these rules
+
 	Command    string   `json:"command"`
 	Trace      string   `json:"trace"`
 	Parent     string   `json:"parent"`
@@ -65,11 +68,11 @@ const (
 	fieldCheckpoint
 )
 
-func (r *Record) public() [22]*string {
+func (r *Record) public() [24]*string {
 	return [...]*string{
 		(*string)(&r.Kind), &r.Action, &r.Outcome, &r.Command, &r.Trace, &r.Checkpoint,
 		&r.Delegation, &r.Session, &r.Service, &r.Instance, &r.Digest, &r.Mode, &r.Node, &r.InputClass, &r.ResultClass,
-		&r.Code, &r.Reason, &r.Rule, &r.Parent, &r.Challenge, &r.Approval, &r.Grant,
+		&r.Code, &r.Reason, &r.Rule, &r.Parent, &r.Challenge, &r.Approval, &r.Grant, &r.Trial, &r.TrialRule,
 	}
 }
 

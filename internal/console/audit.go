@@ -59,6 +59,9 @@ func (v *visit) filter() (f audit.Filter, used []string, err error) {
 			used = append(used, name)
 		}
 	}
+	if f.Trial = v.Form.Get("trial") != ""; f.Trial {
+		used = append(used, "trial")
+	}
 	if len(v.Form) == 0 { // or the first thing a reader sees is their own reading
 		f.Kind = audit.Decision
 	}

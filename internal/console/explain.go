@@ -60,6 +60,10 @@ var causes = map[string]string{
 	string(gate.Paused):                 "Calls to this service were paused.",
 }
 
+var trialVerdicts = map[string]string{
+	policy.WouldRefuse: "refused it", policy.WouldRequire: "asked more of a person", policy.WouldTighten: "tightened its result",
+}
+
 func explainAll(entries []audit.Entry) []record {
 	records := make([]record, len(entries))
 	for i := range entries {
@@ -75,6 +79,9 @@ func explain(e *audit.Entry) string {
 	}
 	if e.Code == string(gate.UnknownCheckpoint) && e.Reason != e.Code && causes[e.Reason] != "" {
 		why += " The agent was told that there is no such tool."
+	}
+	if would := trialVerdicts[e.Trial]; would != "" {
+		why += " A layer on trial would have " + would + ": " + strings.ReplaceAll(e.TrialRule, " ", ", ") + "."
 	}
 	return strings.TrimSpace(why)
 }
@@ -116,6 +123,7 @@ func facts(e *audit.Entry) []fact {
 	}
 	all = append(all, []fact{
 		{"Caller was told", e.Code, ""}, {"Reason", e.Reason, ""}, {"Rule", e.Rule, ""}, {"Mode", e.Mode, ""},
+		{"Trial", e.Trial, ""}, {"Rule on trial", e.TrialRule, ""},
 		{"Input class", e.InputClass, ""}, {"Result class", e.ResultClass, ""},
 		{"Command", e.Command, "command"}, {"Parent", e.Parent, ""}, {"Trace", e.Trace, "trace"}, {"Input digest", e.Digest, ""},
 		{"Delegation", e.Delegation, ""}, {"Session", e.Session, ""},

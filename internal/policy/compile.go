@@ -44,6 +44,7 @@ type compiler struct {
 	World
 	policy   *Policy
 	problems []Problem
+	trials   *compiler // of the layers on trial
 
 	entries    []*entry // sorted by id
 	ids        []string
@@ -82,15 +83,23 @@ func Compile(spec Spec, w World) (*Policy, []Problem) {
 	taken := map[string]bool{"baseline": true, "expose": true, "entitle": true, "scope": true, "services": true}
 	for i, l := range spec.Layers {
 		c.name(l.Name, Key{"layers", i, "name"}, taken)
-		c.layer(l, Key{"layers", i})
+		if l.Trial {
+			c.trialLayer(l, Key{"layers", i})
+		} else {
+			c.layer(l, Key{"layers", i})
+		}
 	}
 	c.finishData()
 	if slices.ContainsFunc(c.problems, func(p Problem) bool { return !p.Warning }) {
 		return nil, c.problems
 	}
+	c.policy.putInOrder()
+	return c.policy, c.problems
+}
 
-	all := slices.Clone(c.policy.entitle)
-	for _, l := range c.policy.layers {
+func (p *Policy) putInOrder() {
+	all := slices.Clone(p.entitle)
+	for _, l := range p.layers {
 		all = append(append(all, l.only...), l.rules...)
 		if l.fence != nil {
 			all = append(all, l.fence)
@@ -100,7 +109,9 @@ func Compile(spec Spec, w World) (*Policy, []Problem) {
 	for i, r := range all {
 		r.order = i
 	}
-	return c.policy, c.problems
+	if p.trials != nil {
+		p.trials.putInOrder()
+	}
 }
 
 func newCompiler(w World) *compiler {

@@ -12,6 +12,7 @@ type Policy struct {
 	entries  map[*catalog.Checkpoint]*entry
 	withheld map[string]bool // the fields that some rule tightens
 	fences   bucket          // the layers that have an only list
+	trials   *Policy         // the layers on trial; nil if there is none
 
 	// The rules as written, for Explain.
 	expose, entitle []*rule
@@ -48,7 +49,7 @@ func (p *Policy) decide(req *Request) Decision {
 	if req.Input == nil || len(req.Input.Resources) == 0 {
 		return Decision{Reason: ReasonError, Message: "The call names no resource."}
 	}
-	t := trial{Request: req}
+	t := evaluation{Request: req}
 	e := p.entries[req.Checkpoint]
 
 	asked := t.applyRules(e)
@@ -62,7 +63,7 @@ func (p *Policy) decide(req *Request) Decision {
 }
 
 // admission checks all that must admit a call.
-func (p *Policy) admission(t *trial, e *entry) Decision {
+func (p *Policy) admission(t *evaluation, e *entry) Decision {
 	if t.protected() {
 		return Decision{Reason: ReasonProtected, Rule: RuleOwnFiles,
 			Message: "The call would touch Postern's own configuration or state, which no rule can allow."}
@@ -95,7 +96,7 @@ func (p *Policy) admission(t *trial, e *entry) Decision {
 }
 
 // applyRules runs the layers' rules. Of several refusals it keeps the first by name.
-func (t *trial) applyRules(e *entry) Decision {
+func (t *evaluation) applyRules(e *entry) Decision {
 	var found [16]*rule
 	var limits []Limit
 	d := Decision{Allowed: true, Require: baseline(t.Checkpoint)}
@@ -124,7 +125,7 @@ func (t *trial) applyRules(e *entry) Decision {
 	return d
 }
 
-func (t *trial) protected() bool {
+func (t *evaluation) protected() bool {
 	for _, r := range t.Input.Resources {
 		if r.File != "" && slices.ContainsFunc(t.Protected, func(dir string) bool {
 			return resource.Within(r, dir, t.Checkpoint.Writes())
@@ -136,7 +137,7 @@ func (t *trial) protected() bool {
 }
 
 // candidates appends, in order and once each, the rules that might hold for the request.
-func (t *trial) candidates(found []*rule, buckets []*bucket, restricting bool) []*rule {
+func (t *evaluation) candidates(found []*rule, buckets []*bucket, restricting bool) []*rule {
 	for _, r := range t.Input.Resources {
 		below := restricting && (r.Subtree || t.Checkpoint.Writes())
 		search(buckets, &t.Caller, r.ID, below, func(r *rule) bool {

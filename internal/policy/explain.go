@@ -19,7 +19,7 @@ type Explanation struct {
 // Verdict is what one part of the policy says of a call.
 type Verdict string
 
-// The verdicts.
+// The verdicts. A layer on trial says "would refuse", "would require" and "would limit".
 const (
 	Passes   Verdict = "passes"
 	Refuses  Verdict = "refuses"
@@ -39,14 +39,14 @@ type Step struct {
 }
 
 type explainer struct {
-	trial
+	evaluation
 	steps []Step
 }
 
 // Explain decides a call, and then goes through the rules as they are written,
 // without stopping at a refusal. With no Input it tells only what does not depend on one.
 func (p *Policy) Explain(req *Request) Explanation {
-	x := explainer{trial: trial{Request: req}}
+	x := explainer{evaluation: evaluation{Request: req}}
 	result := Explanation{Decision: p.Decide(req), Listed: p.Lists(&req.Caller, req.Checkpoint)}
 	e := p.entries[req.Checkpoint]
 	if e != nil && !req.Scope.Serves(e.Checkpoint) {
@@ -71,6 +71,9 @@ func (p *Policy) Explain(req *Request) Explanation {
 		x.baseline()
 		for _, l := range p.layers {
 			x.layer(l)
+		}
+		for i := 0; p.trials != nil && i < len(p.trials.layers); i++ {
+			x.trialLayer(p.trials.layers[i])
 		}
 		x.flow(result.Decision, e)
 	} else if !e.couldAdmit(e.entitle, &req.Caller) {
@@ -234,5 +237,9 @@ func (e Explanation) String() string {
 	for _, r := range rows {
 		b.WriteString(payload.Visible(fmt.Sprintf("  %-*s  %-*s  %-*s  %s", widths[0], r[0], widths[1], r[1], widths[2], r[2], r[3])) + "\n")
 	}
-	return b.String() + "\n" + payload.Visible(e.Decision.String()) + "\n"
+	b.WriteString("\n" + payload.Visible(e.Decision.String()) + "\n")
+	if trial := e.Decision.Trial; trial != nil && trial.Verdict != "" {
+		b.WriteString(payload.Visible("A layer on trial "+trial.String()+".") + "\n")
+	}
+	return b.String()
 }

@@ -36,7 +36,7 @@ type Flow struct {
 }
 
 // marked reports whether a mark holds for a resource. In doubt it does.
-func (t *trial) marked(m mark, r resource.Resource) bool {
+func (t *evaluation) marked(m mark, r resource.Resource) bool {
 	if m.on == nil {
 		return false
 	}
@@ -49,7 +49,7 @@ func (t *trial) marked(m mark, r resource.Resource) bool {
 
 // judgeFlow adds to d what the call moves, and refuses or holds it for that.
 // A stored result is judged as both the version that gave it and today's.
-func (t *trial) judgeFlow(d *Decision, e, ran *entry) {
+func (t *evaluation) judgeFlow(d *Decision, e, ran *entry) {
 	t.judgeResult(d, e)
 	if ran != nil && ran != e {
 		t.judgeResult(d, ran)
@@ -66,7 +66,7 @@ func (d *Decision) stop(reason, rule, format string, args ...any) {
 	}
 }
 
-func (t *trial) judgeResult(d *Decision, e *entry) {
+func (t *evaluation) judgeResult(d *Decision, e *entry) {
 	f := &d.Flow
 	f.Result = f.Result.Max(e.Class)
 	for _, field := range e.data.fields {
@@ -88,7 +88,7 @@ func (t *trial) judgeResult(d *Decision, e *entry) {
 	}
 }
 
-func (t *trial) judgeInput(d *Decision, e *entry) {
+func (t *evaluation) judgeInput(d *Decision, e *entry) {
 	f, receives := &d.Flow, e.data.Receives
 	f.Input = catalog.Public
 	for argument, class := range e.data.aliased {
@@ -127,7 +127,7 @@ func (t *trial) judgeInput(d *Decision, e *entry) {
 	}
 }
 
-func (t *trial) couldLeak(f Flow) bool {
+func (t *evaluation) couldLeak(f Flow) bool {
 	return f.Sends && slices.Contains(t.Labels, catalog.Untrusted) && slices.Contains(t.Labels, catalog.Private)
 }
 

@@ -128,6 +128,7 @@ func drawRequire(t *rapid.T) *Require {
 
 func drawLayer(t *rapid.T, name string) Layer {
 	l := Layer{Name: name, For: someOf(t, 40, "account:me", "group:finance", "role:*", "agent:c*", "agent:other", "declared:friend", "device:*", "via:http", "path:mcp")}
+	l.Trial = chance(t, 25)
 	if chance(t, 25) {
 		only := []Match{}
 		for range rapid.IntRange(0, 3).Draw(t, "only") {

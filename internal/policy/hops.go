@@ -18,5 +18,8 @@ func (p *Policy) Decide(req *Request) Decision {
 		own.Limits = limits
 		d = own
 	}
+	if p.trials != nil && d.Allowed {
+		p.trials.try(req, &d)
+	}
 	return d
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"testing"
@@ -68,6 +69,40 @@ func TestFurtherLayerNeverWidens(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestTrialChangesNothingAndForetells(t *testing.T) {
+	seen := map[string]int{}
+	forRequests(t, func(t *rapid.T, s Spec, _ *Policy) func(*Request, Scope) {
+		s.Layers = append(s.Layers, drawLayer(t, "tried"))
+		s.Layers[len(s.Layers)-1].Trial = true
+		without, enforced := s, s
+		without.Layers = slices.DeleteFunc(slices.Clone(s.Layers), func(l Layer) bool { return l.Trial })
+		enforced.Layers = slices.Clone(s.Layers)
+		for i := range enforced.Layers {
+			enforced.Layers[i].Trial = false
+		}
+		p, bare, strict := compile(t, s), compile(t, without), compile(t, enforced)
+		return func(req *Request, scope Scope) {
+			d, want := p.Decide(req), bare.Decide(req)
+			trial := *cmp.Or(d.Trial, new(Trial))
+			if d.Trial, d.UsesLabels = nil, want.UsesLabels; !reflect.DeepEqual(d, want) || p.Lists(&req.Caller, req.Checkpoint) != bare.Lists(&req.Caller, req.Checkpoint) {
+				t.Fatalf("with the trial %+v, without it %+v", d, want)
+			}
+			verdict, x := "", reference{Request: req}
+			if d.Allowed && !x.allows(enforced, scope) {
+				verdict = WouldRefuse
+			} else if d.Allowed && strict.Decide(req).Require.Exceeds(d.Require) {
+				verdict = WouldRequire
+			}
+			if seen[verdict]++; trial.Verdict != verdict || verdict == WouldRequire && !subset(trial.Rules, x.asked) {
+				t.Fatalf("the trial says %+v, the reference %q by %v", trial, verdict, x.asked)
+			}
+		}
+	})
+	if len(seen) < 3 {
+		t.Errorf("the generated cases are too alike: %v", seen)
+	}
 }
 
 func TestDeclaredOriginatorNeverGains(t *testing.T) {

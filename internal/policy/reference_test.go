@@ -106,7 +106,7 @@ func (x *reference) allows(s Spec, scope Scope) bool {
 		x.asked = append(x.asked, RuleCriticalRisk)
 	}
 	for _, l := range s.Layers {
-		if !x.isFor(l.For) {
+		if l.Trial || !x.isFor(l.For) {
 			continue
 		}
 		if l.Only != nil {

@@ -71,6 +71,8 @@ type Decision struct {
 	Tighter []*disclosure.Tightening `json:"-"`
 	// Flow is also set when a listed tool is refused, for the audit log.
 	Flow Flow `json:"flow,omitzero"`
+	// Trial is nil unless the call is allowed, and a layer on trial concerns it.
+	Trial *Trial `json:"trial,omitempty"`
 	// UsesLabels means that other labels could have given another decision.
 	UsesLabels bool `json:"uses_labels,omitzero"`
 }

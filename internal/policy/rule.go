@@ -52,8 +52,8 @@ func (r *rule) classifies(c *catalog.Checkpoint) bool {
 		(r.match.Risk == nil || slices.Contains(r.match.Risk, string(c.Risk)))
 }
 
-// trial evaluates rules against one request.
-type trial struct {
+// evaluation tries rules against one request.
+type evaluation struct {
 	*Request
 	usesLabels bool
 	ceiling    *rule // the one with the lowest, of those that hold
@@ -82,7 +82,7 @@ func selects(selectors []selector, r resource.Resource, a *Account, restricting,
 }
 
 // cover marks each of the request's resources that the rule holds for.
-func (t *trial) cover(r *rule, restricting bool, marks []bool) error {
+func (t *evaluation) cover(r *rule, restricting bool, marks []bool) error {
 	var holds, known bool
 	for i, res := range t.Input.Resources {
 		ok, err := selects(r.selectors, res, t.Account, restricting, t.Checkpoint.Writes())
@@ -104,7 +104,7 @@ func (t *trial) cover(r *rule, restricting bool, marks []bool) error {
 }
 
 // restricts reports whether a layer's rule holds for any resource.
-func (t *trial) restricts(r *rule) (bool, error) {
+func (t *evaluation) restricts(r *rule) (bool, error) {
 	marks := make([]bool, len(t.Input.Resources))
 	err := t.cover(r, true, marks)
 	return slices.Contains(marks, true), err
@@ -112,7 +112,7 @@ func (t *trial) restricts(r *rule) (bool, error) {
 
 // admit reports whether each resource is admitted by one of the rules, or else
 // which rule could not be evaluated.
-func (t *trial) admit(rules []*rule) (ok bool, failed *rule, err error) {
+func (t *evaluation) admit(rules []*rule) (ok bool, failed *rule, err error) {
 	marks := make([]bool, len(t.Input.Resources))
 	for _, r := range rules {
 		if err := t.cover(r, false, marks); err != nil {
@@ -125,7 +125,7 @@ func (t *trial) admit(rules []*rule) (ok bool, failed *rule, err error) {
 // holds evaluates a condition as if the caller had declared nothing, and again
 // with what it declared, and keeps the stricter answer. So no condition, however
 // it is negated, lets a caller gain by the name it gives itself.
-func (t *trial) holds(when *condition.Condition, r resource.Resource, restricting bool) (bool, error) {
+func (t *evaluation) holds(when *condition.Condition, r resource.Resource, restricting bool) (bool, error) {
 	t.usesLabels = t.usesLabels || when.Reads("labels")
 	facts := condition.Facts{
 		Input: t.Input.Value, Resource: r.ID, Subtree: r.Subtree, Checkpoint: t.Checkpoint.ID(),
@@ -145,7 +145,7 @@ func (t *trial) holds(when *condition.Condition, r resource.Resource, restrictin
 }
 
 // limitOf quotes each name in the key, so that no two callers can share one by their choice of names.
-func (t *trial) limitOf(r *rule) Limit {
+func (t *evaluation) limitOf(r *rule) Limit {
 	key := append(make([]byte, 0, 128), r.name...)
 	for _, by := range r.limit.By {
 		name := t.Agent

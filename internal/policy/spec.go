@@ -39,8 +39,9 @@ type Entitle struct {
 // Layer narrows what the callers it is for may do.
 type Layer struct {
 	Name  string   `yaml:"name"`
-	For   []string `yaml:"for"`  // any of them; absent: everyone
-	Only  *[]Match `yaml:"only"` // absent: no such limit; empty: nothing is admitted
+	For   []string `yaml:"for"`   // any of them; absent: everyone
+	Trial bool     `yaml:"trial"` // it records what it would do, and does nothing
+	Only  *[]Match `yaml:"only"`  // absent: no such limit; empty: nothing is admitted
 	Rules []Rule   `yaml:"rules" empty:"ok"`
 }
 
