@@ -17,6 +17,8 @@ const (
 	// maxValues bounds the file with its aliases written out.
 	maxValues = 2_000_000
 	maxDepth  = 64
+
+	emptyFile = "the file is empty"
 )
 
 // readYAML gives the tree of the one document in text. Whatever walks it after
@@ -54,7 +56,7 @@ func readYAML(text []byte) (*yaml.Node, *Problem) {
 		root = document.Content[0]
 	}
 	if root == nil {
-		return problem(1, 1, "the file is empty", "Run `postern init`, or add accounts, services, expose and entitle.")
+		return problem(1, 1, emptyFile, "Run `postern init`, or add accounts, services, expose and entitle.")
 	}
 	budget := maxValues
 	if at := overflow(root, 0, &budget); at != nil {

@@ -35,7 +35,7 @@ func (c *compiler) actions(r *rule, s Rule, at Key) {
 		if s.Limit.Calls <= 0 || s.Limit.Per <= 0 {
 			c.fail(at.At("limit"), "a limit needs calls and per", "Write it as {calls: 600, per: 1m, by: agent}.")
 		}
-		c.among(s.Limit.By, []string{"account", "agent", "checkpoint"}, at.At("limit", "by"))
+		c.among(s.Limit.By, RateKeys, at.At("limit", "by"))
 		r.limit = &Rate{s.Limit.Calls, s.Limit.Per, sorted(s.Limit.By)}
 		if r.limit.By == nil {
 			r.limit.By = []string{"agent"}
@@ -44,7 +44,7 @@ func (c *compiler) actions(r *rule, s Rule, at Key) {
 }
 
 func (c *compiler) requirement(s Require, at Key) *Requirement {
-	c.among(s.Mode, []string{ModeAutomatic, ModeTimeBound, ModeSessionBound, ModeSingleUse, ModeDeny}, at.At("mode"))
+	c.among(s.Mode, Modes, at.At("mode"))
 	r := &Requirement{
 		Confirm:      s.Confirm,
 		SingleUse:    slices.Contains(s.Mode, ModeSingleUse),
@@ -116,7 +116,7 @@ func (c *compiler) authentication(a *Authentication, at Key) Authentication {
 		c.fail(at, "nothing is asked of this person", "Add strength, max_age or acr.")
 	}
 	if a.Strength != "" {
-		c.among([]string{string(a.Strength)}, []string{string(Passkey), string(MFA)}, at.At("strength"))
+		c.among([]string{string(a.Strength)}, Strengths, at.At("strength"))
 	}
 	return Authentication{a.Strength, a.MaxAge, sorted(a.ACR)}
 }

@@ -157,6 +157,13 @@ func (s *session) install(ctx context.Context, kept map[string]string) error {
 			moved = append(moved, name)
 		}
 	}
+	schema, err := config.Schema()
+	if err != nil {
+		return err
+	}
+	if err := create(s.home.Beside(config.SchemaName), schema); err != nil && !errors.Is(err, os.ErrExist) {
+		return err
+	}
 	if err := create(s.home.Config, source.Config); err != nil {
 		return err
 	}

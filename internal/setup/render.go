@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/resource"
 	"github.com/postern/postern/internal/setup/clientfile"
 )
@@ -17,7 +18,8 @@ import (
 var sensitive = []string{".git/**", ".env*/**", ".mcp.json", ".claude/**", ".claude.json", ".cursor/**", ".vscode/**",
 	"*.code-workspace", "claude_desktop_config.json", "Code/User/**"}
 
-const header = `# After a change here, run "postern pin" if it concerns a service, and then "postern apply".
+const header = "# yaml-language-server: $schema=" + config.SchemaName + `
+# After a change here, run "postern pin" if it concerns a service, and then "postern apply".
 accounts:
   me: {roles: [admin]} # in the console, an admin can read the audit log and pause
 
