@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"time"
 )
@@ -25,11 +27,12 @@ const yardstick = "reverse proxy"
 type field struct {
 	contenders []contender
 	processes  []*process
-	postern    postern
+	posterns   []*postern
+	dir        string // of their files
 }
 
 func startField(ctx context.Context, o options) (*field, error) {
-	f := &field{postern: postern{binary: o.binary, store: o.store}}
+	f := new(field)
 	if err := requireLoopback("http://" + o.echo); err != nil {
 		return f, err
 	}
@@ -49,13 +52,9 @@ func startField(ctx context.Context, o options) (*field, error) {
 		f.processes = append(f.processes, p)
 		f.contenders = append(f.contenders, contender{name: role[1], url: p.url + "/mcp", process: p})
 	}
-	p := &f.postern
-	if err := p.start(ctx, target+"/mcp"); err != nil {
+	if err := f.startPosterns(ctx, o, target+"/mcp"); err != nil {
 		return f, err
 	}
-	f.contenders = append(f.contenders,
-		contender{name: "Postern, MCP", url: p.url + "/mcp", token: p.token, process: p.process},
-		contender{name: "Postern, HTTP", url: p.url + "/v1/invoke", token: p.token, process: p.process, rest: true})
 	for _, gateway := range o.gateways {
 		f.contenders = append(f.contenders, contender{name: gateway[0], url: gateway[1]})
 	}
@@ -63,12 +62,44 @@ func startField(ctx context.Context, o options) (*field, error) {
 	return f, nil
 }
 
+func (f *field) startPosterns(ctx context.Context, o options, echo string) (err error) {
+	if f.dir, err = os.MkdirTemp("", "postern-bench"); err != nil {
+		return err
+	}
+	if o.binary == "" {
+		o.binary = filepath.Join(f.dir, "postern")
+		if _, err := output(exec.CommandContext(ctx, "go", "build", "-C", "..", "-o", o.binary, "./cmd/postern")); err != nil {
+			return err
+		}
+	}
+	f.posterns = []*postern{{name: "Postern, MCP"}}
+	if o.postgres != "" {
+		f.posterns = append(f.posterns, &postern{name: "Postern, PostgreSQL", store: o.postgres})
+	}
+	if o.aged > 0 {
+		f.posterns = append(f.posterns, &postern{name: "Postern, full store", aged: o.aged})
+	}
+	for i, p := range f.posterns {
+		p.binary, p.config = o.binary, filepath.Join(f.dir, fmt.Sprint(i), "postern.yaml")
+		if err := p.start(ctx, echo); err != nil {
+			return err
+		}
+		f.contenders = append(f.contenders, contender{name: p.name, url: p.url + "/mcp", token: p.token, process: p.process})
+		if i == 0 {
+			f.contenders = append(f.contenders, contender{name: "Postern, HTTP", url: p.url + "/v1/invoke", token: p.token, process: p.process, rest: true})
+		}
+	}
+	return nil
+}
+
 func (f *field) stop() error {
-	f.postern.stop()
+	for _, p := range f.posterns {
+		p.stop()
+	}
 	for _, p := range f.processes {
 		p.stop()
 	}
-	return os.RemoveAll(f.postern.dir)
+	return os.RemoveAll(f.dir)
 }
 
 // compare gives each contender a warm-up and then its turns, in rotation.
@@ -84,8 +115,8 @@ func (f *field) compare(ctx context.Context, c benchCase, o options) ([]row, err
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", who.name, err)
 			}
-			if who.process == f.postern.process {
-				f.postern.calls += t.calls
+			if who.process != nil {
+				who.process.calls += t.calls
 			}
 			if round >= 0 {
 				rows[i] = row{benchCase: c.name, contender: who.name, turns: append(rows[i].turns, t)}

@@ -21,7 +21,8 @@ type options struct {
 	rounds   int
 	turn     time.Duration
 	binary   string
-	store    string
+	postgres string
+	aged     int
 	echo     string
 	gateways [][2]string // name and URL
 	chart    string
@@ -43,7 +44,8 @@ func main() {
 	flag.IntVar(&o.rounds, "rounds", 3, "turns for each contender; the median is reported")
 	flag.DurationVar(&o.turn, "turn", 2*time.Second, "length of one turn")
 	flag.StringVar(&o.binary, "binary", "", "measure this `build` of Postern (default: build the checkout)")
-	flag.StringVar(&o.store, "store", "", "Postern's store, such as an empty postgres:// database (default: SQLite)")
+	flag.StringVar(&o.postgres, "postgres", "", "also measure Postern on the empty database at this `URL`")
+	flag.IntVar(&o.aged, "aged", 0, "also measure Postern on a store that has this many audit `records`, and a hundredth as many delegations")
 	flag.StringVar(&o.echo, "echo", "127.0.0.1:0", "where the echo server listens; fix it for -gateway")
 	flag.StringVar(&o.chart, "chart", "", "write the ratios as an SVG chart to this `file`")
 	flag.Func("gateway", "also measure `NAME=URL`, a gateway on loopback in front of the echo server", func(text string) error {
@@ -89,5 +91,8 @@ func run(ctx context.Context, o options) (err error) {
 			return err
 		}
 	}
-	return f.postern.audit(ctx)
+	for _, p := range f.posterns {
+		err = errors.Join(err, p.audit(ctx))
+	}
+	return err
 }

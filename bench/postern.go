@@ -10,6 +10,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
+	"time"
+
+	"github.com/postern/postern/bench/history"
+	"github.com/postern/postern/internal/home"
 )
 
 // configuration changes no default. Every call passes a schema, a resource
@@ -37,21 +42,12 @@ layers:
 // postern is the built binary, set up as a user would.
 type postern struct {
 	*process
-	binary, dir, store, token string
-	calls                     int // answered, and so owed two audit records each
+	name, binary, config, store, token string
+	aged                               int // audit records that it starts with
 }
 
 func (p *postern) start(ctx context.Context, echo string) (err error) {
-	if p.dir, err = os.MkdirTemp("", "postern-bench"); err != nil {
-		return err
-	}
-	if p.binary == "" {
-		p.binary = filepath.Join(p.dir, "postern")
-		if _, err := output(exec.CommandContext(ctx, "go", "build", "-C", "..", "-o", p.binary, "./cmd/postern")); err != nil {
-			return err
-		}
-	}
-	if err := os.WriteFile(filepath.Join(p.dir, "postern.yaml"), fmt.Appendf(nil, configuration, echo), 0o600); err != nil {
+	if err := errors.Join(os.Mkdir(filepath.Dir(p.config), 0o700), os.WriteFile(p.config, fmt.Appendf(nil, configuration, echo), 0o600)); err != nil {
 		return err
 	}
 	for _, args := range []string{"pin --yes", "apply --yes", "token create --account me --agent bench"} {
@@ -59,13 +55,16 @@ func (p *postern) start(ctx context.Context, echo string) (err error) {
 			return err
 		}
 	}
+	if err := history.Fill(ctx, home.Options{Config: p.config, Store: p.store}, p.aged, p.aged/100); err != nil {
+		return err
+	}
 	p.process, err = start(p.command(ctx, "serve --listen 127.0.0.1:0"))
 	return err
 }
 
 func (p *postern) command(ctx context.Context, args string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, p.binary, strings.Fields(args)...)
-	cmd.Env = append(os.Environ(), "POSTERN_CONFIG="+filepath.Join(p.dir, "postern.yaml"), "POSTERN_STORE="+p.store)
+	cmd.Env = append(os.Environ(), "POSTERN_CONFIG="+p.config, "POSTERN_STORE="+p.store)
 	return cmd
 }
 
@@ -99,7 +98,12 @@ func (p *postern) audit(ctx context.Context) error {
 			return fmt.Errorf("%d calls were answered, but %d are recorded as %s", p.calls, count, outcome)
 		}
 	}
-	verified, err := output(p.command(ctx, "audit verify"))
-	fmt.Printf("Each of Postern's %d calls has its decision and its outcome. %s\n", p.calls, verified)
-	return err
+	verify, began := p.command(ctx, "audit verify"), time.Now()
+	verified, err := output(verify)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("%s: each of %d calls has its decision and its outcome. %s That took %.2f s and %d MB.\n",
+		p.name, p.calls, verified, time.Since(began).Seconds(), verify.ProcessState.SysUsage().(*syscall.Rusage).Maxrss/1000)
+	return nil
 }

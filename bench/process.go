@@ -13,8 +13,9 @@ import (
 
 // process is a server that the benchmark started.
 type process struct {
-	cmd *exec.Cmd
-	url string
+	cmd   *exec.Cmd
+	url   string
+	calls int // that it has answered
 }
 
 // start runs cmd and waits until it says where it listens.
@@ -31,7 +32,7 @@ func start(cmd *exec.Cmd) (*process, error) {
 		line, err := lines.ReadString('\n')
 		if url, ok := strings.CutPrefix(line, "listening on "); ok {
 			go func() { _, _ = io.Copy(os.Stderr, lines) }()
-			return &process{cmd, strings.TrimSpace(url)}, nil
+			return &process{cmd: cmd, url: strings.TrimSpace(url)}, nil
 		}
 		if said += line; err != nil {
 			return nil, fmt.Errorf("%s ended (%w): %s", cmd.Path, cmd.Wait(), said)

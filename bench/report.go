@@ -5,6 +5,7 @@ import (
 	"html"
 	"os"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 )
@@ -70,7 +71,7 @@ func chart(rows []row) []byte {
 			body = fmt.Appendf(body, `<text x="10" y="%d" font-weight="bold">%s</text>`+"\n", y, html.EscapeString(heading))
 		}
 		colour, share := "#9aa3ad", r.share(rows)
-		if len(r.contender) > 7 && r.contender[:7] == "Postern" {
+		if strings.HasPrefix(r.contender, "Postern") {
 			colour = "#2f6fde"
 		}
 		y += 20

@@ -5,21 +5,18 @@
 package console
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
 	"testing"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/postern/postern/bench/history"
 	"github.com/postern/postern/e2e/kit"
-	"github.com/postern/postern/internal/audit"
 	"github.com/postern/postern/internal/home"
 	"github.com/postern/postern/internal/passkey/softkey"
-	"github.com/postern/postern/internal/store"
 )
 
 const pending, records = 10_000, 1_000_000
@@ -35,14 +32,16 @@ services: {shop: {mcp: %s, checkpoints: {refund: {resource: "orders/{order}", su
 func BenchmarkPages(b *testing.B) {
 	shop := kit.NewTarget(b, kit.Write("refund", `{"order":{"type":"integer"}}`))
 	g := kit.Serve(b, fmt.Sprintf(configuration, pending, shop.HTTP()))
-	fillLog(b, g)
+	if err := history.Fill(b.Context(), home.Options{Config: g.Config, Store: g.Store}, records, 0); err != nil {
+		b.Fatal(err)
+	}
 	fillInbox(b, g.Agent("me", "coder"))
 	get := signIn(b, g, "lead")
 	for _, page := range []struct{ name, path, shows string }{
 		{"inbox", "", "Refund order"},
 		{"inbox count", "waiting", fmt.Sprint(`"total":`, pending)},
 		{"audit", "audit", "shop/refund"},
-		{"audit by command", "audit?command=" + commandOf(250), "customers/50/orders/250"},
+		{"audit by command", "audit?command=" + history.Command(250), "customers/50/orders/250"},
 		{"audit by resource", "audit?resource=customers/7&agent=agent-2", "customers/7/orders"},
 		{"audit denials", "audit?outcome=denied", "customers/"},
 	} {
@@ -51,40 +50,6 @@ func BenchmarkPages(b *testing.B) {
 				kit.Contains(b, get(page.path), page.shows)
 			}
 		})
-	}
-}
-
-func commandOf(call int) string { return fmt.Sprintf("cmd_%026d", call) }
-
-// fillLog writes the last day's calls straight into the log, which takes a tenth of the time of making them.
-func fillLog(b *testing.B, g *kit.Gateway) {
-	h, err := home.Open(b.Context(), home.Options{Config: g.Config, Store: g.Store})
-	if err != nil {
-		b.Fatal(err)
-	}
-	const perCommit, apart = 64, 24 * time.Hour / records
-	start := time.Now().Add(-24 * time.Hour)
-	for from := 0; from < records && err == nil; from += perCommit {
-		err = h.Store.Write(b.Context(), func(tx *store.Tx) error {
-			for i := from; i < from+perCommit; i++ {
-				call := i / 2
-				r := &audit.Record{
-					Kind: audit.Decision, Time: start.Add(time.Duration(i) * apart), Action: "invoke", Outcome: "allowed", Command: commandOf(call),
-					Trace: fmt.Sprintf("%032x", call), Account: "me", Agent: fmt.Sprint("agent-", call%5), Service: "shop", Checkpoint: "shop/refund@1",
-					Resources: []string{fmt.Sprintf("customers/%d/orders/%d", call%100, call)}, Digest: fmt.Sprintf("%064x", call), Mode: "automatic",
-				}
-				if call%1000 == 1 {
-					r.Outcome = "denied"
-				} else if i%2 == 1 {
-					r.Kind, r.Outcome = audit.Outcome, "succeeded"
-				}
-				audit.Append(tx, r)
-			}
-			return nil
-		})
-	}
-	if err := errors.Join(err, h.Close()); err != nil {
-		b.Fatal(err)
 	}
 }
 

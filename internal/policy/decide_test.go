@@ -119,44 +119,6 @@ func TestLimitKeys(t *testing.T) {
 	}
 }
 
-// BenchmarkDecide spreads the rules in each of the ways that the index serves.
-func BenchmarkDecide(b *testing.B) {
-	for _, spread := range []string{"checkpoint", "account", "resource"} {
-		for _, rules := range []int{10, 10_000} {
-			b.Run(fmt.Sprint(spread, "/", rules), func(b *testing.B) {
-				var checkpoints []*catalog.Checkpoint
-				spec := Spec{Expose: []Expose{{Checkpoints: []string{"*"}}}}
-				for i := range rules / 2 {
-					checkpoints = append(checkpoints, checkpoint(fmt.Sprint("s/t", i), catalog.Write, catalog.Medium, "t/{a}/{b}"))
-					who, m := []string{"account:me"}, everything
-					switch {
-					case spread == "checkpoint":
-						m = Match{Checkpoints: []string{fmt.Sprint("s/t", i)}}
-					case spread == "resource":
-						m.Resources = []string{fmt.Sprintf("t/%d/**", i)}
-					case i != 3:
-						who = []string{fmt.Sprint("account:a", i)}
-					}
-					spec.Entitle = append(spec.Entitle, Entitle{who, m})
-					m.When = "input.n > 1000"
-					spec.Layers = append(spec.Layers, Layer{Name: fmt.Sprint("l", i), For: who, Rules: []Rule{{Match: m, Deny: "No."}}})
-				}
-				p, problems := Compile(spec, World{Catalog: must(catalog.New(checkpoints...)), OpenAccounts: true})
-				if p == nil {
-					b.Fatal(problems[0])
-				}
-				req := call(checkpoints[3], `{"a":3,"b":"y","n":10}`)
-				b.ReportAllocs()
-				for b.Loop() {
-					if !p.Decide(req).Allowed {
-						b.Fatal("refused")
-					}
-				}
-			})
-		}
-	}
-}
-
 func TestNoConditionRewardsADeclaredName(t *testing.T) {
 	const friend = `originator.declared == "friend"`
 	for name, spec := range map[string]Spec{
