@@ -1,7 +1,10 @@
 package main
 
 import (
+	"fmt"
 	"log/slog"
+	"net/url"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -35,7 +38,11 @@ func tagCommand(*app) *cobra.Command {
 		Short: "Print the script tag, with its integrity hash, that adds the browser library from the Postern at URL",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			_, err := cmd.OutOrStdout().Write([]byte(web.Tag(append(args, "http://"+server.DefaultListen)[0]) + "\n"))
+			address := append(args, "http://"+server.DefaultListen)[0]
+			if u, err := url.Parse(address); err != nil || u.Host == "" || strings.Trim(u.Path, "/") != "" || u.Scheme != "http" && u.Scheme != "https" {
+				return fmt.Errorf("%q is not Postern's origin; write it as https://postern.example", address)
+			}
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), web.Tag(address))
 			return err
 		},
 	}

@@ -56,6 +56,8 @@ func TestOfficialClientWorksInTheDesk(t *testing.T) {
 	before := notices.Load()
 	window := connectWindow(b)
 	kit.Contains(t, window.Text(), b.Eval("location.origin"), "coder", "Only read", "refund", "1 hour")
+	window.Display(390, 760, "dark")
+	window.Accessible()
 	picture(window, "connect")
 	window.Borrow(b)
 	window.Click("main button")
@@ -90,6 +92,8 @@ func TestOfficialClientWorksInTheDesk(t *testing.T) {
 
 	kit.Contains(t, call("desk_refund", `{"ticket":1,"amount":120}`, true), "approval_required")
 	b.Until(`postern.status.approvals?.length`)
+	b.Display(390, 760, "dark")
+	b.Accessible()
 	picture(b, "desk")
 	kit.Contains(t, b.Text(), "paid 240 · refunded 0")
 	review := b.NewTab()
@@ -100,6 +104,8 @@ func TestOfficialClientWorksInTheDesk(t *testing.T) {
 	b.Until(`!postern.status.approvals.length`)
 	kit.Contains(t, call("desk_refund", `{"ticket":1,"amount":120}`, false), `"refunded":120`)
 	b.Await("paid 240 · refunded 120")
+	review.Open(browser.Origin(g) + "/console/agents")
+	review.Await("coder works in " + b.Eval("location.origin"))
 	kit.Lacks(t, seen+g.Must("audit", "list", "--json")+g.Log(), "customer1@", "customer2@", "held_", "4242424242424242", "5555555555554444", `"receipts"`)
 
 	press(b)
@@ -125,6 +131,11 @@ func TestDeskBackendChecksForItself(t *testing.T) {
 	kit.Contains(t, post("set_status", "kept.assertion", "kept.signed"), "403", "another call")
 	kit.Contains(t, post("refund", "kept.assertion", "kept.signed"), "200")
 	kit.Contains(t, post("refund", "kept.assertion", "kept.signed"), "403", "used before")
+
+	// A page can claim to show another tenant's ticket.
+	b.Eval(`postern.show({records: {tickets: [{id: 1}, {id: 4}]}})`)
+	kit.Eventually(t, "Postern hears of it", func() bool { return agent.Invoke("desk/refund@1", `{"ticket":4,"amount":10}`).Status == 200 })
+	kit.Contains(t, post("refund", "kept.assertion", "kept.signed"), "403", "no such ticket")
 
 	agent.Invoke("desk/refund@1", `{"ticket":1,"amount":11}`).Want(200, "")
 	b.Eval(`fetch("/sign-in", {method: "POST", body: new URLSearchParams({user: "lead"})}).then(r => r.status)`)

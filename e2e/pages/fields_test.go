@@ -18,6 +18,9 @@ func TestFieldsOfALivePage(t *testing.T) {
 	mux, origin := site(t)
 	g := gateway(t, origin, people, kit.AllowAll)
 	serve(mux, "/", g.Must("tag", g.URL)+`<script type="module">
+		window.wire = []; window.muted = false;
+		const send = WebSocket.prototype.send;
+		WebSocket.prototype.send = function (frame) { if (wire.push(frame) && !(muted && frame.includes('"offer"'))) send.call(this, frame); };
 		window.manifest = `+people+`;
 		window.list = Array.from({length: 101}, (_, i) => ({id: "p" + i, name: "Person " + i, score: 101, note: "order 41015", pin: "101"}));
 		Object.assign(list[0], {card: "4000123412349876", mails: ["one@mail.example", "two@mail.example"]});
@@ -41,6 +44,7 @@ func TestFieldsOfALivePage(t *testing.T) {
 		`{"text":"to [withheld], or /send?to=[withheld]","[withheld]":1,"pin":"[withheld]"}`)
 	same(t, say(`"Charged 4000123412349876."`).Get("result", "result", "text"), "Charged ****9876.")
 	same(t, say(`"Nothing of the record."`).Raw("result"), `{"result":{"text":"Nothing of the record."}}`)
+	kit.Lacks(t, b.Eval(`wire.join()`), "mail.example", `"pin":"101"`)
 
 	// What the page stops showing is withheld before anyone pins again. What it starts to show waits for the pin.
 	b.Eval(`postern.declare({records: {people: {id: "show", name: "mask", card: "show", pin: "held"}}, state: {search: "omit"}})`)
@@ -53,5 +57,11 @@ func TestFieldsOfALivePage(t *testing.T) {
 	after := say(`postern.show({records: {people: [{...list[0], note: "changed"}]}, state: {search: "other words"}})`).Raw("result", "after")
 	kit.Contains(t, after, `"id":"p0"`, `{"id":"p25"}`, `"cut":true`)
 	kit.Lacks(t, after, "changed", "Person 0", "other words", "p26")
-	same(t, b.Problems(), "")
+
+	// The page has changed, and Postern has not heard of it yet.
+	b.Eval(`void (muted = true, window.ran = false, act = () => (ran = true), postern.show({records: {people: [list[1]]}}))`)
+	agent.Invoke("app/say@1", `{"id":"p0"}`).Want(403, "target_not_admitted")
+	b.Eval(`void (postern.show({records: {people: list}}), postern.offer({...manifest.capabilities[0], effect: "write"}, act))`)
+	agent.Invoke("app/say@1", `{"id":"p0"}`).Want(403, "target_not_admitted")
+	same(t, b.Eval(`ran`)+b.Problems(), "false")
 }

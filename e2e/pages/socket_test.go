@@ -9,9 +9,11 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/postern/postern/e2e/kit"
 	"github.com/postern/postern/e2e/kit/tab"
+	"github.com/postern/postern/internal/store"
 )
 
 // These tests speak the socket's protocol themselves. The origin is only a name, and is never dialled.
@@ -96,6 +98,31 @@ func TestTabsOfAConnectionAreBounded(t *testing.T) {
 	tab.Join(t, g, origin, last.Next, notes, shown) // in place of its own socket, which Postern still takes for open
 }
 
+func TestTicketsAndConnectionsExpire(t *testing.T) {
+	t.Parallel()
+	g := gateway(t, origin, notes, kit.AllowAll)
+	agent, me := g.Agent("me", "coder"), tab.Enrol(t, g, "me")
+	joined := tab.Join(t, g, origin, me.Connect(origin, tab.Delegation(g, "me"), "write").Get("ticket"), notes, shown)
+	s, err := store.Open(t.Context(), g.Store)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = s.Close() }()
+	age := func(statement string, by time.Duration) {
+		if err := s.Write(t.Context(), func(tx *store.Tx) error { _, err := tx.Exec(statement, by.Milliseconds()); return err }); err != nil {
+			t.Fatal(err)
+		}
+	}
+	ticket := me.Rejoin(origin)
+	age(`UPDATE page_tabs SET expires = expires - $1`, 30*time.Second)
+	_, err = tab.Dial(t, g, origin, ticket)
+	kit.Contains(t, fmt.Sprint(err), "expired")
+	age(`UPDATE page_connections SET expires = expires - $1`, time.Hour)
+	agent.Invoke("app/edit@1", `{"id":2}`).Want(502, "target_unavailable")
+	_, err = joined.Await("call")
+	kit.Contains(t, fmt.Sprint(err), "the connection has ended")
+}
+
 func TestAPageCannotSharePosternsOrigin(t *testing.T) {
 	t.Parallel()
 	kit.New(t, `server: {url: "https://App.example/"}
@@ -139,6 +166,7 @@ func TestCallsReachATabFromAnyNode(t *testing.T) {
 		return call
 	}
 
+	agent.Invoke("app/edit@1", `{"id":3}`).Want(403, "target_not_admitted") // and it is not among the calls that the tab receives
 	inputs := []string{`{"id":2,"text":"relayed-a"}`, `{"id":2,"text":"relayed-b"}`, `{"id":2,"text":"relayed-c"}`}
 	replies := []<-chan kit.Reply{invoke(inputs[0]), invoke(inputs[1]), invoke(inputs[2])}
 	for _, call := range slices.Backward([]string{receive(first), receive(first), receive(first)}) {
@@ -172,6 +200,12 @@ func TestCallsReachATabFromAnyNode(t *testing.T) {
 	// One tab's drift is no other's.
 	drifted := tab.Join(t, g, origin, me.Rejoin(origin), strings.Replace(notes, "Edits a note.", "Deletes it.", 1), shown)
 	same(t, pageTools(agent), "app_describe app_edit_all app_ring")
-	_ = drifted.CloseNow()
+
+	// The tab that was focused last is the one that counts, for as long as it is there.
+	_ = moved.Send(`{"type":"focus"}`)
 	awaitTools(t, agent, "app_describe app_edit app_edit_all app_ring")
+	_ = moved.CloseNow()
+	awaitTools(t, agent, "app_describe app_edit_all app_ring")
+	_ = drifted.CloseNow()
+	awaitTools(t, agent, "")
 }

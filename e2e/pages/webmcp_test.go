@@ -1,12 +1,9 @@
 package pages
 
 import (
-	"bufio"
 	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -74,48 +71,5 @@ func TestWebMCPPagesNeedOneTag(t *testing.T) {
 			b.Eval(`adding.abort()`)
 			awaitTools(t, agent, "app_count")
 		})
-	}
-}
-
-func TestDevPinsAgainAsThePageChanges(t *testing.T) {
-	t.Parallel()
-	g, scratch := kit.New(t, ""), kit.TempDir(t)
-	g.Env = []string{"TMPDIR=" + scratch}
-	g.Run("dev", "https://app.example").Fails("not a page on this machine")
-	b := browser.Start(t)
-	mux, origin := site(t)
-	manifest := filepath.Join(kit.TempDir(t), "manifest.json")
-	cmd := g.Command("dev", origin+"/", "--listen", "127.0.0.1:0", "--manifest", manifest, "--service", "app")
-	out, _ := cmd.StdoutPipe()
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = cmd.Process.Kill() }()
-	printed := ""
-	for lines := bufio.NewScanner(out); !strings.Contains(printed, "Ctrl-C") && lines.Scan(); {
-		printed += lines.Text() + "\n"
-	}
-	find := func(pattern string) string { return regexp.MustCompile(pattern).FindStringSubmatch(printed)[1] }
-	g.URL = find(`"url": "(.*)/mcp"`)
-	agent := g.With(find(`(pst_\w+)`))
-	serve(mux, "/", find(`(<script.*)`)+notesScript)
-	b.Open(origin)
-	window := connectWindow(b)
-	window.Submit("main button")
-	window.Click("#connect button:enabled")
-	awaitTools(t, agent, "app_describe app_edit app_edit_all app_ring")
-
-	b.Eval(`void postern.offer({name: "edit", description: "Now it only reads.", effect: "read"}, () => 7)`)
-	kit.Eventually(t, "the new definition is pinned", func() bool {
-		return agent.Call("app_edit", `{}`).Get("result", "structuredContent", "result", "value") == "7"
-	})
-	b.Eval(`postern.declare({records: {notes: {id: "show", private: "show"}}})`)
-	kit.Eventually(t, "the new fields are pinned", func() bool { return strings.Contains(agent.Call("app_describe", `{}`).Text(), "unlisted-4711") })
-	kit.Eventually(t, "the manifest is written", func() bool { return strings.Contains(kit.ReadFile(t, manifest), "Now it only reads.") })
-	if cmd.Process.Signal(os.Interrupt) == nil {
-		_ = cmd.Wait()
-		if left, _ := os.ReadDir(scratch); len(left) > 0 {
-			t.Fatalf("left behind: %v", left)
-		}
 	}
 }

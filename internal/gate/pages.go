@@ -54,7 +54,7 @@ func (g *Gate) findTab(ctx context.Context, r *request) *Refusal {
 
 // turnedAway explains a call that was admitted and that the page's library did not run.
 func turnedAway() *Refusal {
-	return refuse(TargetNotAdmitted, "The page has changed since it was read, or the input has an integer beyond 2^53. Read the page again, and use its new aliases.")
+	return refuse(TargetNotAdmitted, "The page has changed since it was read, or the input has a number beyond 2^53. Read the page again, and use its new aliases.")
 }
 
 // offered returns the test of whether the caller's tab offers a checkpoint now. What is no page's passes it.
