@@ -7,17 +7,16 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"path"
-	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/hashicorp/golang-lru/v2/expirable"
 	"golang.org/x/time/rate"
+
+	"github.com/postern/postern/internal/internet"
 )
 
 const (
@@ -34,7 +33,7 @@ type documents struct {
 }
 
 func newDocuments() *documents {
-	dialer := net.Dialer{Control: refusePrivate}
+	dialer := net.Dialer{Control: internet.Only}
 	return &documents{
 		known: expirable.NewLRU[string, metadata](1000, nil, 5*time.Minute), fetches: rate.NewLimiter(5, 50),
 		http: &http.Client{
@@ -44,32 +43,6 @@ func newDocuments() *documents {
 			Timeout:       fetchTimeout,
 		},
 	}
-}
-
-var errPrivate = errors.New("it is at a private address")
-
-// refusePrivate sees the very address that is dialled, so a name cannot resolve one way for the check and another after it.
-func refusePrivate(_, address string, _ syscall.RawConn) error {
-	if peer, err := netip.ParseAddrPort(address); err != nil || !isPublic(peer.Addr()) {
-		return errPrivate
-	}
-	return nil
-}
-
-var (
-	globalIPv6 = netip.MustParsePrefix("2000::/3")
-	// special are the ranges that netip takes for public: shared, reserved, and those that wrap an IPv4 address.
-	special = []netip.Prefix{
-		netip.MustParsePrefix("0.0.0.0/8"), netip.MustParsePrefix("100.64.0.0/10"), netip.MustParsePrefix("192.0.0.0/24"),
-		netip.MustParsePrefix("198.18.0.0/15"), netip.MustParsePrefix("240.0.0.0/4"),
-		netip.MustParsePrefix("2001::/23"), netip.MustParsePrefix("2002::/16"),
-	}
-)
-
-func isPublic(a netip.Addr) bool {
-	a = a.Unmap()
-	return a.IsGlobalUnicast() && !a.IsPrivate() && (a.Is4() || globalIPv6.Contains(a)) &&
-		!slices.ContainsFunc(special, func(p netip.Prefix) bool { return p.Contains(a) })
 }
 
 func (d *documents) get(ctx context.Context, id string) (metadata, error) {

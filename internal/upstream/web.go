@@ -7,15 +7,14 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/internet"
 )
 
 const requestTime = 15 * time.Second
@@ -40,9 +39,13 @@ func (s guarded) RoundTrip(r *http.Request) (*http.Response, error) {
 	host, own := r.URL.Hostname(), s.URL.Hostname()
 	trusted := s.Issuer+s.TokenURL != "" || strings.EqualFold(host, own) || config.IsLoopback(host) && config.IsLoopback(own)
 	if proxy, _ := transport.Proxy(r); !trusted && proxy == nil {
-		dialer.Control = publicOnly
+		dialer.Control = internet.Only
 	}
-	return transport.RoundTrip(r)
+	response, err := transport.RoundTrip(r)
+	if errors.Is(err, internet.ErrPrivate) {
+		err = errors.New("the service points to a private address; if that is your authorization server, name it as the issuer")
+	}
+	return response, err
 }
 
 func (s *Service) secure(u *url.URL) error {
@@ -50,16 +53,6 @@ func (s *Service) secure(u *url.URL) error {
 		return nil
 	}
 	return errors.New("the authorization server's address is not https")
-}
-
-var sharedSpace = netip.MustParsePrefix("100.64.0.0/10")
-
-func publicOnly(_, address string, _ syscall.RawConn) error {
-	parsed, err := netip.ParseAddrPort(address)
-	if ip := parsed.Addr().Unmap(); err != nil || !ip.IsGlobalUnicast() || ip.IsPrivate() || sharedSpace.Contains(ip) {
-		return errors.New("the service points to a private address; if that is your authorization server, name it as the issuer")
-	}
-	return nil
 }
 
 // fetch gets a JSON document, or posts body if there is one. The headers come also with an error status.
