@@ -16,6 +16,9 @@ const (
 	toConsent = "consent"
 )
 
+// maxTicket leaves room for its cookie's name. A browser drops a cookie of more than 4,096 bytes without a word.
+const maxTicket = 4000
+
 // isVouched reports whether the person's account comes from single sign-on.
 func (c *console) isVouched(v *visit) bool {
 	revision, _ := c.gate.Revision()
@@ -32,10 +35,13 @@ func (c *console) ticketCookie(ticket string) *http.Cookie {
 
 func (c *console) travel(v *visit, trip sso.Trip) (reply, error) {
 	address, ticket, err := c.oauth.Providers.Begin(v.Context(), trip)
-	if err == nil {
-		http.SetCookie(v.w, c.ticketCookie(ticket))
+	if err != nil {
+		return reply{}, err
+	} else if len(ticket) > maxTicket {
+		return reply{}, evidence.Refusal("this is too much to take to the identity provider and back; sign in at the console's front page and enrol a passkey first, or choose fewer services")
 	}
-	return reply{Next: address}, err
+	http.SetCookie(v.w, c.ticketCookie(ticket))
+	return reply{Next: address}, nil
 }
 
 func (c *console) signInAtProvider(v *visit) (reply, error) {

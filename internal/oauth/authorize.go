@@ -106,7 +106,7 @@ func (s *Server) Authorize(_ context.Context, r *op.ClientRequest[oidc.AuthReque
 	if u, err := url.Parse(r.Data.ClientID); err == nil {
 		request.Publisher = u.Host
 	}
-	sealed, err := s.seal(requestPurpose, request)
+	sealed, err := s.home.Keys.SealText(requestPurpose, request)
 	if err != nil {
 		return nil, oidc.ErrInvalidRequest().WithDescription("the request holds bytes that are not text")
 	}
@@ -116,7 +116,7 @@ func (s *Server) Authorize(_ context.Context, r *op.ClientRequest[oidc.AuthReque
 // Open returns the request that Authorize sealed.
 func (s *Server) Open(sealed string) (*Request, error) {
 	var r Request
-	if !s.open(requestPurpose, sealed, &r) || time.Now().After(r.Deadline) {
+	if !s.home.Keys.OpenText(requestPurpose, sealed, &r) || time.Now().After(r.Deadline) {
 		return nil, evidence.Refusal("this request has expired; start again in your client")
 	}
 	return &r, nil

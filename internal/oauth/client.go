@@ -90,7 +90,7 @@ func (s *Server) register(w http.ResponseWriter, r *http.Request) {
 	m.ID = ""
 	err := m.check()
 	if err == nil {
-		m.ID, err = s.seal(registration, m)
+		m.ID, err = s.home.Keys.SealText(registration, m)
 	}
 	if err != nil {
 		send(w, http.StatusBadRequest, &oidc.Error{ErrorType: "invalid_redirect_uri", Description: err.Error()})
@@ -108,7 +108,7 @@ func (s *Server) findClient(ctx context.Context, id string) (m metadata, err err
 	if isDocument(id) {
 		return s.documents.get(ctx, id)
 	}
-	if !s.open(registration, id, &m) {
+	if !s.home.Keys.OpenText(registration, id, &m) {
 		return m, errors.New("this client is not registered here; remove the server from the client and add it again")
 	}
 	m.ID = id
@@ -117,7 +117,7 @@ func (s *Server) findClient(ctx context.Context, id string) (m metadata, err err
 
 // VerifyClient fetches nothing: each code and token knows the client that it was given to.
 func (s *Server) VerifyClient(_ context.Context, r *op.Request[op.ClientCredentials]) (op.Client, error) {
-	if id := r.Data.ClientID; !isDocument(id) && !s.open(registration, id, new(metadata)) {
+	if id := r.Data.ClientID; !isDocument(id) && !s.home.Keys.OpenText(registration, id, new(metadata)) {
 		return nil, oidc.ErrInvalidClient().WithDescription("this client is not registered here")
 	}
 	return &client{metadata: metadata{ID: r.Data.ClientID}}, nil

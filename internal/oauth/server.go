@@ -5,7 +5,6 @@ package oauth
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -45,11 +44,12 @@ type Server struct {
 	gate      *gate.Gate
 	log       *slog.Logger
 	documents *documents
+	paces     paces
 }
 
 // Register adds the endpoints and their metadata to mux.
 func Register(mux *http.ServeMux, h *home.Home, g *gate.Gate, log *slog.Logger) *Server {
-	s := &Server{Providers: sso.New(h, g, log), home: h, gate: g, log: log, documents: newDocuments()}
+	s := &Server{Providers: sso.New(h, g, log), home: h, gate: g, log: log, documents: newDocuments(), paces: newPaces()}
 	// The library tells the default logger of each route and of each stranger's mistake.
 	slog.SetLogLoggerLevel(slog.LevelError + 1)
 	library := op.RegisterServer(s, op.Endpoints{
@@ -122,16 +122,4 @@ func (s *Server) failure(err error) error {
 		s.log.Error("oauth", "error", err)
 	}
 	return op.NewStatusError(oidc.ErrServerError().WithDescription("Postern cannot do this right now; try again shortly"), http.StatusServiceUnavailable)
-}
-
-// seal gives a stranger what Postern would otherwise have to store for them.
-func (s *Server) seal(purpose string, value any) (string, error) {
-	plain, err := json.Marshal(value)
-	return base64.RawURLEncoding.EncodeToString(s.home.Keys.Seal(purpose, plain)), err
-}
-
-func (s *Server) open(purpose, sealed string, into any) bool {
-	raw, _ := base64.RawURLEncoding.DecodeString(sealed) // what is malformed does not open
-	plain, err := s.home.Keys.Open(purpose, raw)
-	return err == nil && json.Unmarshal(plain, into) == nil
 }

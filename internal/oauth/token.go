@@ -63,6 +63,9 @@ func (s *Server) exchange(ctx context.Context, d *identity.Delegation, c op.Clie
 			return nil, s.refuse(err)
 		}
 	}
+	if err := s.paces.await(ctx, d.ID); err != nil {
+		return nil, err
+	}
 	tokens, err := spend(ctx, d, credential, revision.Limits.AccessToken)
 	if err != nil {
 		return nil, s.refuse(err)
@@ -97,6 +100,9 @@ func (s *Server) JWTProfile(ctx context.Context, r *op.Request[oidc.JWTProfileGr
 	workload := revision.Workloads[name]
 	if revision.Account(workload.Account) == nil {
 		return nil, s.refuse(identity.ErrDisabled)
+	}
+	if err := s.paces.await(ctx, workload.Client()+name); err != nil {
+		return nil, err
 	}
 	terms := identity.Terms{Account: workload.Account, Agent: name, Client: workload.Client(), Audience: audience}
 	tokens, err := s.home.Identity.Workload(ctx, terms, revision.Limits.AccessToken)

@@ -3,14 +3,12 @@ package sso
 import (
 	"context"
 	"crypto/rand"
-	"encoding/base64"
 	"errors"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/zitadel/oidc/v3/pkg/oidc"
 	"golang.org/x/oauth2"
 
@@ -22,6 +20,8 @@ import (
 
 // TripLifetime is how long a person may stay at the provider.
 const TripLifetime = 10 * time.Minute
+
+const ticketContext = "sso ticket"
 
 const errTrip = evidence.Refusal("this sign-in took too long, or was not started in this browser; start again")
 
@@ -58,8 +58,8 @@ func (c *Client) Begin(ctx context.Context, trip Trip) (address, sealed string, 
 	if len(trip.ACR) > 0 {
 		options = append(options, oauth2.SetAuthURLParam("acr_values", strings.Join(trip.ACR, " ")))
 	}
-	plain, err := json.Marshal(t)
-	return p.oauth.AuthCodeURL(t.State, options...), base64.RawURLEncoding.EncodeToString(c.home.Keys.Seal("sso ticket", plain)), err
+	sealed, err = c.home.Keys.SealText(ticketContext, t)
+	return p.oauth.AuthCodeURL(t.State, options...), sealed, err
 }
 
 func (t *ticket) nonce() string { return oauth2.S256ChallengeFromVerifier("nonce " + t.Verifier) }
@@ -101,10 +101,8 @@ func (c *Client) Finish(ctx context.Context, sealed string, answer url.Values) (
 		return nil, err
 	}
 	var t ticket
-	raw, _ := base64.RawURLEncoding.DecodeString(sealed) // what is malformed does not open
-	plain, err := c.home.Keys.Open("sso ticket", raw)
 	switch {
-	case err != nil || json.Unmarshal(plain, &t) != nil || answer.Get("state") != t.State || t.Issuer != p.Issuer || time.Since(t.Started) > TripLifetime:
+	case !c.home.Keys.OpenText(ticketContext, sealed, &t) || answer.Get("state") != t.State || t.Issuer != p.Issuer || time.Since(t.Started) > TripLifetime:
 		return nil, errTrip
 	case (answer.Has("iss") || p.AuthorizationResponseIssParameterSupported) && answer.Get("iss") != p.Issuer:
 		return nil, evidence.Refusal("this answer comes from another issuer than the one that was asked")
