@@ -47,6 +47,9 @@ func TestOneChildForEachAccount(t *testing.T) {
 			`services: {notes: {mcp: {command: ` + path + `, args: ["{account.id}"], env: {WHO: "is-{account.id}"}}, instances: {max: 2, idle: ` + idle + `}}}`
 	}
 	g := kit.New(t, config("1h"))
+	if g.Run("pin", "--yes", "--as", "em").Fails("no active account"); ledger() != "" {
+		t.Error("a child was started for a misspelt account")
+	}
 	g.Must("pin", "--yes", "--as", "me")
 	g.Start()
 	me, lead, auditor := g.Agent("me", "coder"), g.Agent("lead", "coder"), g.Agent("auditor", "coder")
@@ -73,6 +76,11 @@ func TestOneChildForEachAccount(t *testing.T) {
 	g.Apply()
 	running(0)
 	me.Call("notes_whoami", `{}`).WantCode("")
+}
+
+func TestAccountIsNotSentUnreplaced(t *testing.T) {
+	t.Parallel()
+	kit.New(t, team+`services: {shop: {native: {url: "http://127.0.0.1:1", headers: {User: "{account.id}"}}}}`).Run("check").Fails("only for an mcp service")
 }
 
 func TestSwappedProgram(t *testing.T) {

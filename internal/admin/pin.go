@@ -13,6 +13,7 @@ import (
 	"github.com/postern/postern/internal/catalog"
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/home"
+	"github.com/postern/postern/internal/identity"
 	"github.com/postern/postern/internal/resource"
 )
 
@@ -30,6 +31,9 @@ func Pin(ctx context.Context, h *home.Home, pattern string, o Operator, move ...
 	names := servicesFor(file, pattern)
 	if len(names) == 0 && pattern != "*" {
 		return fmt.Errorf("%q matches no service of %s; write SERVICE or SERVICE/NAME", pattern, h.Config)
+	}
+	if err := checkAs(ctx, h, file, o.As); err != nil {
+		return err
 	}
 	secrets, err := h.Secrets.All(ctx)
 	if err != nil {
@@ -67,6 +71,18 @@ func Pin(ctx context.Context, h *home.Home, pattern string, o Operator, move ...
 		return fmt.Errorf("could not pin %s, for the reasons above; earlier pins stand", strings.Join(p.failed, ", "))
 	}
 	return nil
+}
+
+// checkAs keeps a child from being started, or a token from being signed, for a name that is misspelt or has no rights.
+func checkAs(ctx context.Context, h *home.Home, file *config.File, name string) error {
+	if name == "" {
+		return nil
+	}
+	accounts, err := h.Identity.Accounts(ctx, file)
+	if err == nil && !slices.ContainsFunc(accounts, func(a *identity.Account) bool { return a.ID == name && a.State(file.SSO) == "active" }) {
+		err = fmt.Errorf("there is no active account %q; give --as one from `postern account list`", name)
+	}
+	return err
 }
 
 // servicesFor leaves out the services that the pattern cannot concern, so that they are not started.
@@ -160,8 +176,9 @@ func (p *Proposal) show(paths home.Paths, o Operator) {
 		return
 	}
 	var reach grouping
+	standIns := standInsOf(revision)
 	for _, c := range fresh {
-		reach.add(cmp.Or(describe(reachers(revision, c.ID())), "nobody, as no rule both exposes and entitles them"), c.Ref())
+		reach.add(cmp.Or(describe(reachers(revision, c.ID(), standIns)), "nobody, as no rule both exposes and entitles them"), c.Ref())
 	}
 	o.Say("\nOnce applied, the rules that you already have make these reachable:")
 	reach.say(o, "  by %s:")

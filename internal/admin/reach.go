@@ -13,17 +13,52 @@ import (
 type way struct{ account, surface string }
 
 // reachers returns the ways in which a checkpoint is both exposed and entitled. Layers may still narrow each.
-func reachers(r *config.Revision, id string) map[way]bool {
+func reachers(r *config.Revision, id string, standIns map[string]*policy.Account) map[way]bool {
 	ways := map[way]bool{}
 	checkpoint := r.Catalog.ByID(id)
 	for _, surface := range r.Policy.Exposed(checkpoint) {
-		for name := range r.Accounts {
-			if _, hidden := r.Policy.Hidden(&policy.Caller{Account: r.Account(name), Surface: surface}, checkpoint); !hidden {
+		try := func(name string, account *policy.Account) {
+			if _, hidden := r.Policy.Hidden(&policy.Caller{Account: account, Surface: surface}, checkpoint); !hidden {
 				ways[way{name, surface}] = true
+			}
+		}
+		for name := range r.Accounts {
+			try(name, r.Account(name))
+		}
+		for name, account := range standIns {
+			if r.SSO != nil {
+				try(name, account)
 			}
 		}
 	}
 	return ways
+}
+
+// standInsOf makes up an account for each subject of an entitle rule that someone from single sign-on could be.
+func standInsOf(revisions ...*config.Revision) map[string]*policy.Account {
+	all := map[string]*policy.Account{}
+	for _, r := range revisions {
+		if r.SSO == nil {
+			continue
+		}
+		for _, rule := range r.Entitle {
+			for _, subject := range rule.To {
+				account := &policy.Account{Attributes: r.SSO.Claims.Attributes} // any value will do
+				switch kind, name, _ := strings.Cut(subject, ":"); {
+				case kind == "group":
+					account.Groups = []string{name}
+				case kind == "role":
+					account.Roles = []string{name}
+				case r.Account(name) != nil:
+					continue
+				default:
+					account.ID = name
+				}
+				all[subject+" from single sign-on"] = account
+			}
+		}
+	}
+	return all
 }
 
 // describe gives "lead, me (via http, mcp)", or "" for no way at all.
@@ -41,9 +76,10 @@ func describe(ways map[way]bool) string {
 // showReach tells who gains and who loses which checkpoints from one revision to the next.
 func showReach(before, after *config.Revision, o Operator) {
 	var gained, lost grouping
+	standIns := standInsOf(before, after)
 	compare := func(into *grouping, with, without *config.Revision) {
 		for _, c := range with.Catalog.All() {
-			ways, others := reachers(with, c.ID()), reachers(without, c.ID())
+			ways, others := reachers(with, c.ID(), standIns), reachers(without, c.ID(), standIns)
 			if maps.DeleteFunc(ways, func(w way, _ bool) bool { return others[w] }); len(ways) > 0 {
 				into.add(describe(ways), c.Ref())
 			}

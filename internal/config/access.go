@@ -66,6 +66,12 @@ func (s *Service) checkAccess(c *checker, at Key) {
 	if s.MCP != nil && strings.Contains(s.MCP.Command+s.MCP.URL, AccountID) {
 		c.fail(at.At("mcp"), AccountID+" cannot choose the program or the address", "Put it in args, env, dir or headers.")
 	}
+	for _, headers := range []map[string]string{cmp.Or(s.OpenAPI, &OpenAPI{}).Headers, cmp.Or(s.Native, &Native{}).Headers} {
+		if s.MCP == nil && strings.Contains(s.Address()+strings.Join(slices.Collect(maps.Values(headers)), " "), AccountID) {
+			c.fail(at, AccountID+" is put in only for an mcp service", "Have the service read the account from its assertion, or fill an argument with from: account.id.")
+			break
+		}
+	}
 	if _, declared := c.file.Accounts[s.CallsAs]; s.CallsAs != "" && !declared {
 		c.fail(at.At("calls_as"), "calls_as names no account of this file", "Declare the service's account under accounts.")
 	} else if s.CallsAs != "" && !s.Assertion && s.Native == nil {

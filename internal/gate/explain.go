@@ -103,7 +103,7 @@ func (s Supposed) request(revision *config.Revision) (*policy.Request, error) {
 		for name := range revision.Accounts {
 			known = append(known, name)
 		}
-		return nil, fmt.Errorf("there is no account %q. %s", s.Account, spelling.Suggest(s.Account, known, "Name one from the accounts of postern.yaml."))
+		return nil, fmt.Errorf("there is no account %q that is active. %s", s.Account, spelling.Suggest(s.Account, known, "Name one from `postern account list`."))
 	case req.Checkpoint == nil:
 		for _, c := range pins.All() {
 			known = append(known, c.ID())

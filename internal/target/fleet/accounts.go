@@ -32,7 +32,7 @@ type own struct {
 }
 
 // safeID keeps an account's name from being read as a flag, a path or a shell's syntax.
-var safeID = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@+:-]*$`)
+var safeID = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@+:~-]*$`)
 
 // as returns the plan of one account's instance.
 func (p *plan) as(account string) *plan {

@@ -73,7 +73,7 @@ func Discover(ctx context.Context, name string, file *config.File, options Optio
 	f := New(options)
 	defer f.Close()
 	p := f.plan(name, settings, file.Limits)
-	if options.Account != "" {
+	if options.Account != "" && (p.trust.perAccount || p.oauth != nil) {
 		p = p.as(options.Account)
 	} else if p.trust.perAccount {
 		return target.Offer{}, fmt.Errorf("it answers each account apart; name one with `postern pin --as ACCOUNT %s`", name)
