@@ -27,7 +27,8 @@ func TestBoundTokenNeedsItsKey(t *testing.T) {
 	r := start(t, "")
 	peer, origin := r.Peer(), visitor.Origin(r.Gateway)
 	r.Update(r.base + "server: {url: " + origin + "}\n" +
-		`layers: [{name: own, for: ["device:home-*"], rules: [{id: no-writes, checkpoints: [shop/put], deny: Not from home.}]}]`)
+		`layers: [{name: own, for: ["device:home-*"], rules: [{id: no-writes, checkpoints: [shop/put], deny: Not from home.}]},
+  {name: managed, rules: [{id: bound, checkpoints: [shop/get], when: 'originator.device == ""', deny: Use a registered device.}]}]`)
 	file, prove := r.device("me", "home-pc")
 	_, otherKey := r.device("lead", "office")
 	r.Run("token", "create", "--account", "me", "--agent", "coder", "--device", "office").Fails("no device")
@@ -40,6 +41,7 @@ func TestBoundTokenNeedsItsKey(t *testing.T) {
 	for _, wrong := range []string{"", otherKey(url, token), prove(origin+"/mcp", token), prove(url, "other"), prove(url, "")} {
 		call(r.Gateway, "shop/get@1", `{}`, wrong).Want(401, "unauthenticated")
 	}
+	kit.Contains(t, r.Agent("me", "unbound").Invoke("shop/get@1", `{}`).Want(403, "denied").Body, "Use a registered device.")
 	r.shop.WantCalls(0)
 
 	proof := prove(url, token)

@@ -33,6 +33,7 @@ type provider struct {
 	forge     claims            // put over each ID token
 	issuer    string            // in the answer to the browser, if not the true one
 	down      bool
+	terse     bool // a refresh gives no ID token, and the user information only the subject
 	asked     url.Values
 	granted   map[string]grant // by code or token
 	refreshes int
@@ -91,7 +92,13 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case p.down:
 		send(503, claims{"error": "temporarily_unavailable"})
 	case r.URL.Path == "/.well-known/openid-configuration":
-		send(200, claims{"issuer": p.URL, "authorization_endpoint": p.URL + "/auth", "token_endpoint": p.URL + "/token", "jwks_uri": p.URL + "/keys"})
+		about := claims{"issuer": p.URL, "authorization_endpoint": p.URL + "/auth", "token_endpoint": p.URL + "/token", "jwks_uri": p.URL + "/keys"}
+		if p.terse {
+			about["userinfo_endpoint"] = p.URL + "/me"
+		}
+		send(200, about)
+	case r.URL.Path == "/me":
+		send(200, claims{"sub": p.at})
 	case r.URL.Path == "/keys":
 		send(200, jose.JSONWebKeySet{Keys: []jose.JSONWebKey{{Key: p.key.Public(), KeyID: "1", Use: "sig"}}})
 	case r.URL.Path == "/auth":
@@ -123,5 +130,8 @@ func (p *provider) token(r *http.Request) (int, claims) {
 	refresh := rand.Text()
 	p.granted[refresh] = grant{subject: g.subject}
 	id := p.sign(claims{"aud": "postern", "nonce": g.asked.Get("nonce"), "auth_time": time.Now().Unix()}, p.people[g.subject], p.forge)
+	if p.terse && g.asked == nil {
+		id = ""
+	}
 	return 200, claims{"access_token": rand.Text(), "token_type": "Bearer", "refresh_token": refresh, "id_token": id}
 }

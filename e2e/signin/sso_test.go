@@ -142,6 +142,7 @@ func TestDisabling(t *testing.T) {
 	theirID, resumeTheirs := held(theirs, `{"id":2}`, "approval_required")
 	want(t, lead.Act("/console/approve", url.Values{"id": {myID, theirID}}), 200)
 
+	code := r.Must("account", "enrol", clerk)
 	r.Run("account", "disable", "nobody").Fails("no account")
 	r.Must("account", "disable", clerk)
 	r.Must("account", "disable", "lead")
@@ -156,6 +157,7 @@ func TestDisabling(t *testing.T) {
 	resumeMine().Want(403, "approval_invalidated")
 	signedOut(t, person)
 	signedOut(t, lead)
+	want(t, visitor.New(t, r.Gateway).Act("/console/enrol", url.Values{"code": {code}}), 400, "ask for a new one")
 	r.shop.WantCalls(0)
 	want(t, person.Act("/console/sso", nil), 200, "Inbox")
 }

@@ -194,15 +194,3 @@ func TestUnattendedGrants(t *testing.T) {
 		p.with(func() { clear(p.access) })
 	}
 }
-
-func TestLinkEndsWithItsAccount(t *testing.T) {
-	t.Parallel()
-	p, g, _ := linked(t)
-	before := kit.ReadFile(t, g.Config)
-	g.Write(strings.Replace(before, "me: {}, ", "", 1))
-	g.Apply()
-	g.Write(before)
-	g.Apply()
-	g.Agent("me", "coder").Call("shop_whoami", `{}`).WantCode("authentication_required")
-	p.WantCalls(0)
-}

@@ -91,6 +91,7 @@ func TestHops(t *testing.T) {
 	}
 	kit.Contains(t, c.through(c.Agent("me", "reader", "--read-only"), "stock/put").Text(), "404 unknown_checkpoint")
 	c.stock.WantCalls(1)
+	kit.Contains(t, c.Must("audit", "trace", c.agent.Invoke("desk/relay@1", `{"to":"stock/direct"}`).Command()), "  └─ stock/direct@1", "denied")
 	kit.Lacks(t, c.through(c.agent, strings.Repeat("desk/relay ", 7)+"stock/count").Text(), "403")
 	c.stock.WantCalls(2)
 }

@@ -36,6 +36,7 @@ type provider struct {
 	sessions  map[string]string // users by MCP session
 	counts    map[string]int
 	exchange  func(subject string) (user string)
+	meanwhile func() // runs before a request for tokens is answered
 }
 
 func newProvider(t *testing.T) *provider {
@@ -93,7 +94,9 @@ func (p *provider) count(what string) (n int) {
 func (p *provider) token(w http.ResponseWriter, r *http.Request) any {
 	user, grant := "", r.FormValue("grant_type")
 	id, secret, _ := r.BasicAuth()
-	p.counts[grant]++
+	if p.counts[grant]++; p.meanwhile != nil {
+		p.meanwhile()
+	}
 	switch asked := p.codes[r.FormValue("code")]; {
 	case r.FormValue("resource") != p.url+"/mcp":
 	case grant == "authorization_code":

@@ -85,13 +85,21 @@ func (k *Keys) Parse(token, audience string, now time.Time) (*service.Assertion,
 // Rotate makes every node sign with the next key. No earlier key stays valid for longer than keep.
 func Rotate(ctx context.Context, s *store.Store, keep time.Duration, actor string) error {
 	return s.Write(ctx, func(tx *store.Tx) error {
-		ends := tx.Now().Add(keep).UnixMilli()
-		if _, err := tx.Exec(`UPDATE retired_assertion_keys SET ends = $1 WHERE ends > $1`, ends); err != nil {
-			return err
-		}
 		tx.Bump()
 		audit.Append(tx, &audit.Record{Kind: audit.Admin, Action: "assertion.rotate", Outcome: "done", Actor: actor, Detail: map[string]string{"keep": keep.String()}})
-		_, err := tx.Exec(`INSERT INTO retired_assertion_keys (generation, ends) VALUES ((SELECT COUNT(*) FROM retired_assertion_keys), $1)`, ends)
-		return err
+		return retire(tx, 0, tx.Now().Add(keep))
 	})
+}
+
+// Withdraw is for a restored backup, whose key and those after it may have been withdrawn since. No count of rotations
+// comes near the time in milliseconds, so skipping that many gives a key that has never been published.
+func Withdraw(tx *store.Tx) error { return retire(tx, tx.Now().UnixMilli(), time.UnixMilli(0)) }
+
+func retire(tx *store.Tx, skip int64, ends time.Time) error {
+	if _, err := tx.Exec(`UPDATE retired_assertion_keys SET ends = $1 WHERE ends > $1`, ends.UnixMilli()); err != nil {
+		return err
+	}
+	_, err := tx.Exec(`INSERT INTO retired_assertion_keys (generation, ends)
+		VALUES ((SELECT COALESCE(MAX(generation) + 1, 0) FROM retired_assertion_keys) + $1, $2)`, skip, ends.UnixMilli())
+	return err
 }

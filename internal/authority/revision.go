@@ -155,8 +155,8 @@ func (a *Authority) Versions(ctx context.Context) (map[string]int, error) {
 	return highest, err
 }
 
-// revokeRemoved ends the delegations of accounts that rev no longer has, so
-// that giving the name to someone else later revives no token or passkey.
+// revokeRemoved ends what belonged to the accounts and services that rev no
+// longer has, so that giving a name out again revives nothing.
 func revokeRemoved(tx *store.Tx, active config.Source, rev *config.Revision, actor string) error {
 	before, err := config.Parse(active.Config)
 	if err != nil {
@@ -164,12 +164,12 @@ func revokeRemoved(tx *store.Tx, active config.Source, rev *config.Revision, act
 	}
 	for name := range before.Accounts {
 		if rev.Account(name) == nil {
-			if err := errors.Join(identity.RevokeIn(tx, identity.Selection{Account: name}, actor), passkey.Forget(tx, name, actor), identity.ForgetLinks(tx, name)); err != nil {
+			if err := errors.Join(identity.ForgetAccount(tx, name, actor), passkey.Forget(tx, name, actor)); err != nil {
 				return err
 			}
 		}
 	}
-	return nil
+	return identity.ForgetLinks(tx, rev.File)
 }
 
 // Applied says when a revision came into force.

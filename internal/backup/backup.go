@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/postern/postern/internal/assertion"
 	"github.com/postern/postern/internal/audit"
 	"github.com/postern/postern/internal/authority"
 	"github.com/postern/postern/internal/command"
@@ -91,8 +92,8 @@ func disarm(ctx context.Context, paths home.Paths, s *store.Store, actor string)
 			command.MarkRestored(tx, revision.Limits.ReplayWindow), // first, or what was pending would be told as refused
 			native.RevokeAll(tx),
 			evidence.EndAll(tx, actor),
-			identity.ForgetLinks(tx, ""),
-			identity.RevokeIn(tx, identity.Selection{}, actor),
+			identity.EndAll(tx, actor),
+			assertion.Withdraw(tx),
 		)
 	})
 }

@@ -78,7 +78,7 @@ func (c *console) linkReturn(v *visit) error {
 	if cookie, err := v.Cookie(spent.Name); err == nil {
 		sealed = cookie.Value
 	}
-	if err := s.Finish(v.Context(), v.who.ID, sealed, v.Form); err != nil {
+	if err := s.Finish(v.Context(), v.who.ID, v.who.SignIn, sealed, v.Form); err != nil {
 		return c.notLinked(s, err)
 	}
 	http.SetCookie(v.w, spent)

@@ -132,7 +132,7 @@ func (t *Terms) lapsed(tx *store.Tx, need policy.Requirement, accounts Accounts)
 		return "approver_not_eligible", nil
 	}
 	for _, vote := range t.Votes {
-		if stands, err := stands(tx, vote.Challenge); !stands {
+		if stands, err := Stands(tx, vote.Challenge); !stands {
 			return "passkey_removed", err
 		}
 	}

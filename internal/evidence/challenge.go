@@ -66,8 +66,18 @@ func RevokeChallenges(tx *store.Tx, account, credential string) error {
 	return err
 }
 
-// stands reports whether a challenge was proven and is not revoked.
-func stands(tx *store.Tx, id string) (bool, error) {
+// EndProofs voids all that an account's person has proved or could enrol with:
+// sign-ins to the console, votes for other people's calls, and an open code.
+func EndProofs(tx *store.Tx, account string) error {
+	if err := RevokeChallenges(tx, account, ""); err != nil {
+		return err
+	}
+	_, err := tx.Exec(`DELETE FROM enrolment_codes WHERE account = $1`, account)
+	return err
+}
+
+// Stands reports whether a challenge was proven and is not revoked.
+func Stands(tx *store.Tx, id string) (bool, error) {
 	var found int
 	err := tx.QueryRow(`SELECT COUNT(*) FROM challenges WHERE id = $1 AND state = 'proven'`, id).Scan(&found)
 	return found > 0, err

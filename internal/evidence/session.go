@@ -161,7 +161,7 @@ func (l *Ledger) authenticated(tx *store.Tx, session string, want policy.Authent
 	if !c.meets(want, tx.Now()) {
 		return "", nil
 	}
-	if stands, err := stands(tx, c.ID); !stands {
+	if stands, err := Stands(tx, c.ID); !stands {
 		return "", err
 	}
 	return c.ID, nil

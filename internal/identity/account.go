@@ -3,7 +3,6 @@ package identity
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -25,6 +24,9 @@ type Account struct {
 	Checked         time.Time // when the provider last vouched for it; zero once it has refused to
 	Disabled        bool
 }
+
+// longAgo, as the time of a check, makes an account stale.
+const longAgo = 1
 
 // State is "active", "disabled", "left" or "stale". Only an active account has rights.
 func (a *Account) State(sso *config.SSO) string {
@@ -135,12 +137,6 @@ func (dir *Directory) SetDisabled(ctx context.Context, file *config.File, name s
 func changeAccount(tx *store.Tx, action, name, actor string, detail map[string]string) {
 	tx.Bump()
 	audit.Append(tx, &audit.Record{Kind: audit.Admin, Action: action, Outcome: "done", Actor: actor, Account: name, Detail: detail})
-}
-
-// endAccount ends delegations with their sessions and grants, and voids what
-// the person proved: sign-ins to the console and votes for other people's calls.
-func endAccount(tx *store.Tx, name, actor string) error {
-	return errors.Join(RevokeIn(tx, Selection{Account: name}, actor), evidence.RevokeChallenges(tx, name, ""), ForgetLinks(tx, name))
 }
 
 // ErrDisabled refuses what an account asks for after it was disabled, or has left.

@@ -97,7 +97,7 @@ func (dir *Directory) Delegate(ctx context.Context, terms Terms, actor string) (
 	if err := CheckAgent(terms.Agent); err != nil {
 		return nil, "", err
 	}
-	token = newToken()
+	token = NewToken()
 	err = dir.store.Write(ctx, func(tx *store.Tx) (err error) {
 		if d, err = create(tx, terms, actor); err != nil {
 			return err

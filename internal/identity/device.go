@@ -66,15 +66,17 @@ func (dir *Directory) Devices(ctx context.Context, account string) ([]Device, er
 // RemoveDevice forgets a device of an account, or of any if account is empty,
 // and revokes the delegations that are bound to it.
 func (dir *Directory) RemoveDevice(ctx context.Context, account, name, actor string) error {
-	return dir.store.Write(ctx, func(tx *store.Tx) error {
-		d, err := findDevice(tx, account, name)
-		if err != nil {
-			return err
-		}
-		d.record(tx, "device.remove", actor)
-		_, err = tx.Exec(`DELETE FROM devices WHERE name = $1`, name)
-		return errors.Join(err, RevokeIn(tx, Selection{Account: d.Account, Device: name}, actor))
-	})
+	return dir.store.Write(ctx, func(tx *store.Tx) error { return removeDevice(tx, account, name, actor) })
+}
+
+func removeDevice(tx *store.Tx, account, name, actor string) error {
+	d, err := findDevice(tx, account, name)
+	if err != nil {
+		return err
+	}
+	d.record(tx, "device.remove", actor)
+	_, err = tx.Exec(`DELETE FROM devices WHERE name = $1`, name)
+	return errors.Join(err, RevokeIn(tx, Selection{Account: d.Account, Device: name}, actor))
 }
 
 func findDevice(tx *store.Tx, account, name string) (Device, error) {

@@ -74,7 +74,7 @@ type Tokens struct {
 // Redeem uses up the code of a delegation.
 func (dir *Directory) Redeem(ctx context.Context, d *Delegation, code string, lifetime time.Duration) (Tokens, error) {
 	hash := HashToken(code)
-	return dir.exchange(ctx, d, newToken(), lifetime, "code_reused", func(tx *store.Tx) (bool, error) {
+	return dir.exchange(ctx, d, NewToken(), lifetime, "code_reused", func(tx *store.Tx) (bool, error) {
 		var used, expires int64
 		if err := tx.QueryRow(`SELECT used, expires FROM oauth_codes WHERE hash = $1`, hash[:]).Scan(&used, &expires); err != nil || used != 0 {
 			return false, err
@@ -90,7 +90,7 @@ func (dir *Directory) Redeem(ctx context.Context, d *Delegation, code string, li
 // Rotate uses up a refresh token for which ByRefresh gave d.
 func (dir *Directory) Rotate(ctx context.Context, d *Delegation, token string, lifetime time.Duration) (Tokens, error) {
 	hash, family := HashToken(token), HashToken(token[:familyLength])
-	return dir.exchange(ctx, d, token[:familyLength]+newToken()[familyLength:], lifetime, "refresh_token_reused", func(tx *store.Tx) (bool, error) {
+	return dir.exchange(ctx, d, token[:familyLength]+NewToken()[familyLength:], lifetime, "refresh_token_reused", func(tx *store.Tx) (bool, error) {
 		spent, err := tx.Exec(`DELETE FROM refresh_tokens WHERE family = $1 AND hash = $2`, family[:], hash[:])
 		return spent > 0, err
 	})

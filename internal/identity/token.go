@@ -35,9 +35,7 @@ func (dir *Directory) ByToken(ctx context.Context, hash TokenHash) (Token, error
 }
 
 // NewToken makes a random token, in the form that secret scanners know.
-func NewToken() string { return newToken() }
-
-func newToken() string { return TokenPrefix + rand.Text() + rand.Text()[:14] }
+func NewToken() string { return TokenPrefix + rand.Text() + rand.Text()[:14] }
 
 const holderLength = len(TokenPrefix) + 12
 
@@ -46,7 +44,7 @@ const holderLength = len(TokenPrefix) + 12
 func Holder(token string) string { return token[:min(len(token), holderLength)] }
 
 func newAccessToken(d *Delegation) string {
-	return Holder(TokenPrefix+strings.ToUpper(strings.TrimPrefix(d.ID, "dlg_"))) + newToken()[holderLength:]
+	return Holder(TokenPrefix+strings.ToUpper(strings.TrimPrefix(d.ID, "dlg_"))) + NewToken()[holderLength:]
 }
 
 func keepToken(tx *store.Tx, token, delegation string, expires int64) error {

@@ -90,7 +90,8 @@ func createAccount(tx *store.Tx, file *config.File, v Vouched) (string, error) {
 // Inquiry is one node's turn to ask the provider about an account.
 type Inquiry struct {
 	Name, Subject string
-	Refresh       []byte // sealed
+	Refresh       []byte         // sealed
+	Known         policy.Account // the claims so far
 }
 
 // InquiryLease is how long no other node takes up an inquiry. It must outlast
@@ -99,16 +100,19 @@ const InquiryLease = 2 * time.Minute
 
 // NextInquiry takes an account that was due by a time, or returns nil.
 func (dir *Directory) NextInquiry(ctx context.Context, issuer string, by time.Time) (*Inquiry, error) {
-	const due = `SELECT name, subject, refresh FROM accounts WHERE issuer = $1 AND due <= $2 AND refresh IS NOT NULL AND disabled = 0 ORDER BY due LIMIT 1`
-	var q Inquiry
-	err := dir.store.QueryRow(ctx, due, issuer, by.UnixMilli()).Scan(&q.Name, &q.Subject, &q.Refresh) // spares an idle node the write
+	const due = `SELECT name, subject, refresh, claims FROM accounts WHERE issuer = $1 AND due <= $2 AND refresh IS NOT NULL AND disabled = 0 ORDER BY due LIMIT 1`
+	var (
+		q      Inquiry
+		claims []byte
+	)
+	err := dir.store.QueryRow(ctx, due, issuer, by.UnixMilli()).Scan(&q.Name, &q.Subject, &q.Refresh, &claims) // spares an idle node the write
 	if err == nil {
 		err = dir.store.Write(ctx, func(tx *store.Tx) error {
-			if err := tx.QueryRow(due, issuer, by.UnixMilli()).Scan(&q.Name, &q.Subject, &q.Refresh); err != nil {
+			if err := tx.QueryRow(due, issuer, by.UnixMilli()).Scan(&q.Name, &q.Subject, &q.Refresh, &claims); err != nil {
 				return err
 			}
 			_, err := tx.Exec(`UPDATE accounts SET due = $1 WHERE name = $2`, tx.Now().Add(InquiryLease).UnixMilli(), q.Name)
-			return err
+			return errors.Join(err, json.Unmarshal(claims, &q.Known))
 		})
 	}
 	if errors.Is(err, sql.ErrNoRows) {
@@ -117,10 +121,11 @@ func (dir *Directory) NextInquiry(ctx context.Context, issuer string, by time.Ti
 	return &q, err
 }
 
-// Answer is how an inquiry ended. With neither Vouched nor Left, the provider gave no verdict.
+// Answer is how an inquiry ended. With none of Vouched, Left and Unclear, the provider gave no verdict.
 type Answer struct {
 	Vouched *Vouched
 	Left    bool
+	Unclear bool   // it answered, but the claims could not be told, so the earlier ones no longer count
 	Refresh []byte // the token for next time, sealed
 	Next    time.Duration
 }
@@ -138,6 +143,12 @@ func (dir *Directory) Conclude(ctx context.Context, q *Inquiry, a Answer) error 
 			changeAccount(tx, "account.left", q.Name, provider, nil)
 			_, err := tx.Exec(`UPDATE accounts SET checked = 0, refresh = NULL WHERE name = $1`, q.Name)
 			return errors.Join(err, endAccount(tx, q.Name, provider))
+		case a.Unclear:
+			changed, err := tx.Exec(`UPDATE accounts SET checked = $1 WHERE name = $2 AND checked > $1`, longAgo, q.Name)
+			if changed > 0 {
+				changeAccount(tx, "account.stale", q.Name, provider, nil)
+			}
+			return err
 		case a.Vouched == nil:
 			return nil
 		}

@@ -3,6 +3,7 @@ package sso
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -110,8 +111,13 @@ func (c *Client) inquire(ctx context.Context, p *provider, q *identity.Inquiry) 
 		return answer, err
 	}
 	vouched, err := said.account(p.settings.Claims)
-	if err == nil {
-		answer.Vouched, answer.Next = &vouched, p.settings.Revalidate
+	// Groups that only an ID token held would seem lost, and a layer that restricts one would miss its member.
+	if err == nil && id == nil && len(q.Known.Groups) > 0 && said.find(p.settings.Claims.Groups) == nil {
+		err = errors.New("the provider sent neither an ID token nor groups in the user information")
 	}
-	return answer, err
+	if answer.Next, answer.Unclear = p.settings.Revalidate, err != nil; answer.Unclear {
+		return answer, fmt.Errorf("%s has no rights until it signs in again: %w", q.Name, err)
+	}
+	answer.Vouched = &vouched
+	return answer, nil
 }

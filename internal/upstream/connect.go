@@ -1,19 +1,19 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/url"
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"golang.org/x/oauth2"
 
+	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/store"
 )
 
@@ -49,18 +49,16 @@ func (s *Service) Begin(ctx context.Context, account, actor, redirect string) (a
 	if server.scope != "" {
 		flow.Scopes = []string{server.scope}
 	}
-	plain, err := json.Marshal(a)
-	return flow.AuthCodeURL(a.State, oauth2.S256ChallengeOption(a.Verifier), oauth2.SetAuthURLParam("resource", server.resource)),
-		base64.RawURLEncoding.EncodeToString(s.Vault.keys.Seal(s.place("attempt", ""), plain)), err
+	cookie, err = s.Vault.keys.SealText(s.place("attempt", ""), a)
+	return flow.AuthCodeURL(a.State, oauth2.S256ChallengeOption(a.Verifier), oauth2.SetAuthURLParam("resource", server.resource)), cookie, err
 }
 
-// Finish takes the authorization server's answer, and keeps the account's tokens.
-func (s *Service) Finish(ctx context.Context, account, cookie string, answer url.Values) error {
+// Finish takes the authorization server's answer, and keeps the account's tokens if their sign-in to the console still
+// stands: the account may have been disabled or removed while that server was asked.
+func (s *Service) Finish(ctx context.Context, account, signIn, cookie string, answer url.Values) error {
 	var a attempt
-	sealed, _ := base64.RawURLEncoding.DecodeString(cookie) // what is malformed does not open
-	plain, err := s.Vault.keys.Open(s.place("attempt", ""), sealed)
 	switch {
-	case err != nil || json.Unmarshal(plain, &a) != nil || a.Account != account || time.Now().After(a.Expires) ||
+	case !s.Vault.keys.OpenText(s.place("attempt", ""), cookie, &a) || a.Account != account || time.Now().After(a.Expires) ||
 		subtle.ConstantTimeCompare([]byte(a.State), []byte(answer.Get("state"))) != 1:
 		return errors.New("this sign-in was not started in this browser, or took too long")
 	case (a.NamesItself || a.Issuer != "" && answer.Has("iss")) && answer.Get("iss") != a.Issuer:
@@ -75,10 +73,14 @@ func (s *Service) Finish(ctx context.Context, account, cookie string, answer url
 		return err
 	}
 	t.Link, t.Connected = rand.Text(), time.Now()
-	if sealed, err = s.seal(a.Account, t); err != nil {
+	sealed, err := s.seal(a.Account, t)
+	if err != nil {
 		return err
 	}
 	return s.Vault.store.Write(ctx, func(tx *store.Tx) error {
+		if stands, err := evidence.Stands(tx, signIn); !stands {
+			return cmp.Or(err, errors.New("you are no longer signed in"))
+		}
 		s.record(tx, "link.connect", a.Account, a.Actor)
 		_, err := tx.Exec(`INSERT INTO links (service, account, version, lease, tokens) VALUES ($1, $2, $3, 0, $4)
 			ON CONFLICT (service, account) DO UPDATE SET version = excluded.version, lease = 0, tokens = excluded.tokens`, s.Name, a.Account, t.Link, sealed)
