@@ -59,10 +59,10 @@ func (s sampler) value(given any, depth int) any {
 	switch {
 	case depth < -12 || kind == "null":
 		return nil
-	case schema["const"] != nil:
-		return schema["const"]
 	case list(schema, "enum") != nil:
 		return list(schema, "enum")[0]
+	case schema["const"] != nil:
+		return schema["const"]
 	case kind == "integer" || kind == "number":
 		return max(1, number("minimum"))
 	case kind == "boolean":
