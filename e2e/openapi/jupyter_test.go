@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/postern/postern/e2e/kit"
-	"github.com/postern/postern/internal/passkey/softkey"
+	"github.com/postern/postern/e2e/kit/visitor"
 	"github.com/postern/postern/internal/testenv"
 )
 
@@ -41,22 +41,6 @@ func startJupyter(t *testing.T, folder string) string {
 	return address
 }
 
-// approve enrols an account's passkey and approves with it, through the console.
-func approve(t *testing.T, g *kit.Gateway, account, approval string) {
-	origin := strings.Replace(g.URL, "127.0.0.1", "localhost", 1)
-	key, cookie := softkey.New(t, origin), "none=none"
-	ceremony := func(page string, form url.Values, answer func([]byte) []byte) {
-		post := func() kit.Reply {
-			return g.With("").Do(http.MethodPost, "/console/"+page, form.Encode(), "Host", strings.TrimPrefix(origin, "http://"), "Cookie", cookie,
-				"Content-Type", "application/x-www-form-urlencoded", "Accept", "application/json").Want(http.StatusOK, "")
-		}
-		form.Set("answer", string(answer([]byte(post().Raw("options")))))
-		cookie, _, _ = strings.Cut(post().Header.Get("Set-Cookie"), ";")
-	}
-	ceremony("enrol", url.Values{"code": {g.Must("account", "enrol", account)}}, key.Create)
-	ceremony("approve", url.Values{"id": {approval}}, key.Get)
-}
-
 func TestJupyterExample(t *testing.T) {
 	t.Parallel()
 	folder := kit.TempDir(t)
@@ -79,7 +63,7 @@ func TestJupyterExample(t *testing.T) {
 
 	held := save("drafts/report.md").Want(http.StatusAccepted, "approval_required")
 	equal(t, kit.ReadFile(t, draft), "")
-	approve(t, g, "lead", path.Base(held.Get("url")))
+	visitor.Enrolled(t, g, "lead").Act("/console/approve", url.Values{"id": {path.Base(held.Get("url"))}})
 	equal(t, agent.Do(http.MethodPost, "/v1/commands/"+held.Command()+"/resume", "").Get("status"), "succeeded")
 	equal(t, kit.ReadFile(t, draft), "Sales fell.")
 	equal(t, kit.ReadFile(t, published), "Sales rose.")

@@ -178,6 +178,32 @@ func parts(t *testing.T, got arrival) string {
 	}
 }
 
+// As FastAPI and Django REST framework describe uploads.
+func TestFilesAmongAlternatives(t *testing.T) {
+	t.Parallel()
+	r := serve(t, newAPI(t, nil, nil), `
+openapi: 3.1.0
+file: &file {type: string, format: binary}
+paths:
+  /a:
+    post:
+      operationId: optional
+      requestBody:
+        content:
+          multipart/form-data:
+            schema:
+              properties:
+                one: {anyOf: [*file, {type: "null"}]}
+                many: {oneOf: [{type: array, items: {$ref: '#/file'}}, {type: string}]}
+    put:
+      operationId: either
+      requestBody: {content: {application/json: &photo {schema: {required: [photo], properties: {photo: *file}}}, multipart/form-data: *photo}}
+`, "", "")
+	equal(t, parts(t, r.sends("optional", `{"one":{"text":"a"},"many":[{"text":"b"}]}`)), "one|one|application/octet-stream|a many|many|application/octet-stream|b")
+	equal(t, parts(t, r.sends("optional", `{"one":null,"many":"photo-7"}`)), "many|||photo-7")
+	equal(t, parts(t, r.sends("either", `{"photo":{"text":"a"}}`)), "photo|photo|application/octet-stream|a")
+}
+
 func TestSwaggerParameters(t *testing.T) {
 	t.Parallel()
 	r := serve(t, newAPI(t, nil, nil), `

@@ -3,12 +3,15 @@ package protocol
 import (
 	"context"
 	"fmt"
+	"net/url"
+	"regexp"
 	"testing"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/postern/postern/e2e/kit"
+	"github.com/postern/postern/e2e/kit/visitor"
 )
 
 // call gives the text of a tool's result or error.
@@ -44,6 +47,26 @@ func TestElicitationCrossesEras(t *testing.T) {
 		}
 		audited(t, g, "action", "ask", "outcome", "allowed", "service", "lib", "detail", "elicitation")
 		audited(t, g, "action", "answer", "outcome", "denied", "reason", "credential")
+	})
+}
+
+func TestAnApprovedCallCanAsk(t *testing.T) {
+	eachServer(t, func(t *testing.T, l *library, at string) {
+		g := kit.Serve(t, kit.AllowAll+"services: {lib: {mcp: "+at+", may_ask: [elicitation], checkpoints: {save: {risk: high}}}}")
+		me, a := visitor.Enrolled(t, g, "me"), g.Agent("me", "coder")
+		for _, era := range kit.Eras {
+			s := a.ConnectWith(era, "/mcp", answering("lead", make(chan string, 8)))
+			for _, resumes := range []bool{true, false} {
+				tool, arguments := "lib_save", map[string]any{"ask": fmt.Sprint(era, resumes)}
+				held := call(t, s, tool, arguments)
+				me.Act("/console/approve", url.Values{"id": {regexp.MustCompile(`apr_\w+`).FindString(held)}})
+				if resumes {
+					tool, arguments = "postern_resume", map[string]any{"command": regexp.MustCompile(`cmd_\w+`).FindString(held)}
+				}
+				kit.Contains(t, call(t, s, tool, arguments), "saved lead")
+			}
+		}
+		want(t, "writes", &l.writes, 4)
 	})
 }
 

@@ -151,6 +151,9 @@ func (b *Binding) multipart(content []byte) (body []byte, mediaType string, err 
 		return nil
 	}
 	err = b.eachField(content, func(p Parameter, value []byte) error {
+		if p.Style == AsFile && value[0] != '{' { // the field's other alternative, such as an address
+			p.Style, p.MediaType = "", ""
+		}
 		if p.Style == AsFile {
 			filename, _ := payload.String(payload.Get(value, "filename"))
 			mediaType, _ := payload.String(payload.Get(value, "mimeType"))

@@ -82,6 +82,9 @@ func (r *reader) swaggerBody(route *route, parameters []value) (body value, medi
 func (r *reader) addBody(d *draft, route *route, parameters []value) {
 	body := r.resolve(route.operation.get("requestBody"))
 	mediaType := best(body.get("content").names())
+	if body.get("content", multipartType).exists() && r.needsFile(body.get("content", mediaType, "schema")) {
+		mediaType = multipartType // generators list one schema under every type, though JSON cannot hold a file
+	}
 	content := body.get("content", mediaType)
 	if !body.exists() {
 		body, mediaType, content = r.swaggerBody(route, parameters)
@@ -140,88 +143,20 @@ func (r *reader) addBody(d *draft, route *route, parameters []value) {
 	}
 }
 
-// parts gives a schema and all that allOf and $ref add to it.
-func (r *reader) parts(schema value) []value {
-	all := []value{schema}
-	for i := 0; i < len(all) && len(all) < 1000; i++ {
-		next := all[i].get("allOf").elements()
-		if all[i].get("$ref").text() != "" {
-			next = append(next, r.follow(all[i]))
-		}
-		for _, part := range next {
-			if part.exists() && !slices.ContainsFunc(all, func(v value) bool { return &v.raw[0] == &part.raw[0] }) {
-				all = append(all, part)
-			}
-		}
-	}
-	return all
-}
-
-// keyword finds the first value of a keyword in the parts of a schema.
-func (r *reader) keyword(schema value, name string) value {
-	for _, part := range r.parts(schema) {
-		if found := part.get(name); found.exists() {
-			return found
-		}
-	}
-	return value{}
-}
-
-// typeOf gives the one type that a schema allows besides null, or "".
-func (r *reader) typeOf(schema value) string {
-	types := slices.DeleteFunc(r.keyword(schema, "type").texts(), func(name string) bool { return name == "null" })
-	if len(types) == 1 {
-		return types[0]
-	} else if len(types) == 0 && r.keyword(schema, "properties").exists() {
-		return "object"
-	}
-	return ""
-}
-
-// fields gives the members that a request may have. Plain means that the schema says nothing else about the object.
-func (r *reader) fields(schema value) (fields []argument, required []string, plain bool) {
-	plain = r.typeOf(schema) == "object"
-	seen := map[string]bool{}
-	for _, part := range r.parts(schema) {
-		for keyword, v := range part.members() {
-			switch keywords[keyword] {
-			case kept, annotation:
-			case names:
-				required = append(required, v.texts()...)
-			default:
-				plain = plain && (keywords[keyword] == 0 || keyword == "properties" || keyword == "allOf" || string(v.raw) == "false")
-			}
-		}
-		for name, property := range part.get("properties").members() {
-			if plain = plain && !seen[name]; !r.readOnly(property) {
-				fields = append(fields, argument{name: name, schema: property})
-			}
-			seen[name] = true
-		}
-	}
-	return fields, required, plain && !slices.ContainsFunc(required, func(name string) bool { return !seen[name] })
-}
-
-func (r *reader) readOnly(property value) bool {
-	return r.keyword(property, "readOnly").text() == "true"
-}
-
 // addField notes how the field of a form is written, if not in the usual way.
 func (r *reader) addField(d *draft, f argument, encoding value) {
 	usual := operation.Parameter{Name: f.name, Explode: true}
-	p, kind, item := usual, r.typeOf(f.schema), f.schema
-	if kind == "array" {
-		item = r.keyword(f.schema, "items")
-	}
+	p, files := usual, r.uploads(f.schema)
 	if mediaType := encoding.get("contentType").text(); essence(mediaType) != "" && !strings.Contains(mediaType, "*") {
 		p.MediaType = mediaType
 	}
-	binary := r.typeOf(item) == "file" || r.keyword(item, "format").text() == "binary" ||
-		r.keyword(item, "contentMediaType").exists() && !r.keyword(item, "contentEncoding").exists()
 	switch {
-	case binary && d.Body.Style == operation.AsPart:
-		p.Style, d.files[&item.raw[0]] = operation.AsFile, true
-	case r.swagger && kind == "array":
+	case files != nil && d.Body.Style == operation.AsPart:
+		p.Style = operation.AsFile
+		for _, file := range files {
+			d.files[&file.raw[0]] = true
+		}
+	case r.swagger && r.typeOf(f.schema) == "array":
 		r.style(&p, encoding, nil)
 	case encoding.get("style").exists() || encoding.get("explode").exists():
 		r.style(&p, encoding, styles["query"])
