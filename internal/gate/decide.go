@@ -113,8 +113,11 @@ func (g *Gate) decide(ctx context.Context, r *request) error {
 	if err := g.recallRetry(ctx, r); err != nil {
 		return err
 	}
-	if err := g.count(ctx, r); err != nil || r.decision.Allowed {
+	if err := g.count(ctx, r); err != nil {
 		return err
+	}
+	if r.decision.Allowed {
+		return g.countTrial(ctx, r)
 	}
 	refusal := refuse(Denied, "%s", r.decision.Message)
 	if r.crossesCeiling() {
@@ -126,10 +129,7 @@ func (g *Gate) decide(ctx context.Context, r *request) error {
 
 // count charges a call to its rate limits, also one that is denied.
 func (g *Gate) count(ctx context.Context, r *request) error {
-	due := r.decision.Limits
-	if r.counted != nil { // other labels, or another revision, may bring further limits
-		due = slices.DeleteFunc(slices.Clone(due), func(l policy.Limit) bool { return slices.Contains(r.counted, l) })
-	}
+	due := r.uncounted(r.decision.Limits)
 	if len(due) == 0 || r.readsResult() {
 		return nil
 	}
@@ -147,6 +147,15 @@ func (g *Gate) count(ctx context.Context, r *request) error {
 		r.counted = append(due, r.counted...)
 	}
 	return err
+}
+
+// uncounted leaves out the limits that a call was charged to before a restart.
+// Other labels, or another revision, may bring further ones.
+func (r *request) uncounted(limits []policy.Limit) []policy.Limit {
+	if r.counted == nil {
+		return limits
+	}
+	return slices.DeleteFunc(slices.Clone(limits), func(l policy.Limit) bool { return slices.Contains(r.counted, l) })
 }
 
 // reserve takes a place at an admitted instance of the service. Finding none
