@@ -29,8 +29,17 @@ type Originator struct {
 }
 
 func (l *line) entry() Entry {
+	e := l.bare()
+	e.derive()
+	return e
+}
+
+func (l *line) bare() Entry {
 	own := splitLine(l.index, strings.Clone(l.text)) // or a kept entry would keep its whole batch
-	e := Entry{Index: l.index, Record: own.record(), Erased: l.erased}
+	return Entry{Index: l.index, Record: own.record(), Erased: l.erased}
+}
+
+func (e *Entry) derive() {
 	if e.Originator = (Originator{e.Agent, e.Agent != ""}); e.Agent == "" {
 		e.Originator.Name = e.Declared
 	}
@@ -46,7 +55,6 @@ func (l *line) entry() Entry {
 			}
 		}
 	}
-	return e
 }
 
 // check returns a line's leaf hash, and what is wrong with the line, if anything.

@@ -22,7 +22,7 @@ type Filter struct {
 	Command    string
 	Trace      string
 	Subject    string    // an account, as caller, as actor or named in the detail; this one reads every record
-	Trial      bool      // a layer on trial would have acted on it
+	Trial      bool      // a decision that a layer on trial would have changed
 	Since      time.Time // inclusive
 	Until      time.Time // exclusive
 
@@ -31,6 +31,7 @@ type Filter struct {
 	From, To int64
 	Newest   bool // newest first
 	Limit    int  // zero for all
+	Bare     bool // leave out what follows from a record, such as its ancestry, which is quicker
 }
 
 // A query is a Filter in the form that stored lines have.
@@ -99,7 +100,7 @@ func (q *query) matches(ln *line) bool {
 	if q.subject != "" && (!strings.Contains(ln.secret, q.escapedSubject) || !names(ln.record(), q.subject)) {
 		return false
 	}
-	if q.trial && (!strings.Contains(ln.public, "\twould_") || ln.record().Trial == "") {
+	if q.trial && (!strings.Contains(ln.public, "\twould_") || ln.record().Trial == "" || ln.record().Kind != Decision) {
 		return false
 	}
 	v := ln.view()

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"encoding/hex"
+	"regexp"
 	"strings"
 
 	"github.com/postern/postern/internal/keyring"
@@ -16,6 +17,16 @@ func Private(ring *keyring.Ring, resource string, public int) string {
 		segments[i] = "~" + hex.EncodeToString(mac[:10])
 	}
 	return strings.Join(segments, "/")
+}
+
+var keyedSegment = regexp.MustCompile(`(^|/)~[0-9a-f]{20}(/|$)`)
+
+// PublicPart returns the segments of a logged resource that come before its first keyed identifier, if it has one.
+func PublicPart(resource string) (public string, keyed bool) {
+	if at := keyedSegment.FindStringIndex(resource); at != nil {
+		return resource[:at[0]], true
+	}
+	return resource, false
 }
 
 // spellings returns the clear form of a resource, and each form that Private could have given it.

@@ -37,7 +37,10 @@ func (l *Log) Search(ctx context.Context, f Filter) iter.Seq2[Entry, error] {
 				if ln.index < from || ln.index >= to || !q.matches(ln) {
 					continue
 				}
-				e := ln.entry()
+				e := ln.bare()
+				if !f.Bare {
+					e.derive()
+				}
 				_, problem := l.check(&h, ln)
 				e.Damaged = problem != ""
 				if found++; !yield(e, nil) || found == f.Limit {

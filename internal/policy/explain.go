@@ -208,7 +208,7 @@ func (x *explainer) layer(l *layer) {
 			x.say(l.name, Limits, r, "gives nothing above "+string(r.ceiling))
 		}
 		if holds && r.limit != nil {
-			x.say(l.name, Limits, r, fmt.Sprintf("%d calls in %s for each %s", r.limit.Calls, brief(r.limit.Per), strings.Join(r.limit.By, " and ")))
+			x.say(l.name, Limits, r, r.limit.String())
 		}
 	}
 	if len(x.steps) == before {

@@ -18,7 +18,7 @@ func (p *Policy) Decide(req *Request) Decision {
 		own.Limits = limits
 		d = own
 	}
-	if p.trials != nil && d.Allowed {
+	if p.trials != nil && d.Allowed && req.unknowns == nil {
 		p.trials.try(req, &d)
 	}
 	return d

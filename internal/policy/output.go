@@ -12,6 +12,7 @@ import (
 // tightening compiles a rule's output.
 func (c *compiler) tightening(r *rule, fields disclosure.Fields, at Key) {
 	var err error
+	r.fields = fields
 	if r.output, err = disclosure.CompileTightening(fields); err != nil {
 		c.fail(at, err.Error(), "")
 		return

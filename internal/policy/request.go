@@ -41,6 +41,8 @@ type Request struct {
 	Labels     []string
 	Protected  []string // Postern's own files and folders
 	Now        time.Time
+
+	unknowns *Unknowns // set for a recorded call
 }
 
 // The reasons for a refusal, as the audit log holds them.

@@ -29,6 +29,7 @@ type rule struct {
 	require *Requirement
 	limit   *Rate
 	output  *disclosure.Tightening
+	fields  disclosure.Fields // output, as it is written
 	ceiling catalog.Class
 }
 
@@ -91,7 +92,7 @@ func (t *evaluation) cover(r *rule, restricting bool, marks []bool) error {
 		}
 		if ok && r.when != nil {
 			if !known {
-				if holds, err = t.holds(r.when, res, restricting); err != nil {
+				if holds, err = t.holds(r, res, restricting); err != nil {
 					return err
 				}
 				known = !r.when.Reads("resource")
@@ -125,7 +126,13 @@ func (t *evaluation) admit(rules []*rule) (ok bool, failed *rule, err error) {
 // holds evaluates a condition as if the caller had declared nothing, and again
 // with what it declared, and keeps the stricter answer. So no condition, however
 // it is negated, lets a caller gain by the name it gives itself.
-func (t *evaluation) holds(when *condition.Condition, r resource.Resource, restricting bool) (bool, error) {
+func (t *evaluation) holds(rule *rule, r resource.Resource, restricting bool) (bool, error) {
+	if t.unknowns != nil {
+		if holds, guessed := t.unknowns.guess(rule, r); guessed {
+			return holds, nil
+		}
+	}
+	when := rule.when
 	t.usesLabels = t.usesLabels || when.Reads("labels")
 	facts := condition.Facts{
 		Input: t.Input.Value, Resource: r.ID, Subtree: r.Subtree, Checkpoint: t.Checkpoint.ID(),
