@@ -26,30 +26,32 @@ func Apply(ctx context.Context, h *home.Home, o Operator) error {
 	case err != nil && !errors.Is(err, authority.ErrNoRevision):
 		return err
 	}
-	showChange(active, revision, o)
+	if err := showChange(ctx, h, active, revision, o); err != nil {
+		return err
+	}
 	if err := o.confirm("Apply this?"); err != nil {
 		return err
 	}
-	if now, _, _ := h.Authority.Active(ctx); now != number {
-		return errors.New("another revision was applied meanwhile, so this one was not; run the command again")
-	}
-	if number, err = h.Authority.Apply(ctx, revision, o.Name); err != nil {
+	if number, err = h.Authority.Replace(ctx, number, revision, 0, o.Name); err != nil {
 		return err
 	}
 	o.Say("Revision %d is active, on every node.", number)
 	return nil
 }
 
-func showChange(active config.Source, next *config.Revision, o Operator) {
+func showChange(ctx context.Context, h *home.Home, active config.Source, next *config.Revision, o Operator) error {
 	_, _ = io.WriteString(o.Out, config.Diff(active, next.Source))
 	if active.Config == nil {
 		active.Config = []byte("accounts: {}")
 	}
-	if old, err := config.Compile(active); err == nil {
-		showReach(old, next, o)
-		showBindings(old, next, o)
-	} else {
-		o.Say("The active revision no longer compiles, so who gains access cannot be shown.")
+	old, err := config.Compile(active)
+	if err != nil {
+		o.Say("The active revision no longer compiles, so who gains access cannot be shown.\n")
+		return nil
 	}
-	o.Say("")
+	difference, err := Compare(ctx, h, old, next)
+	if err == nil {
+		difference.showAccess(o)
+	}
+	return err
 }

@@ -73,9 +73,8 @@ func describe(ways map[way]bool) string {
 	return strings.Join(slices.Sorted(maps.Keys(accounts)), ", ") + " (via " + strings.Join(slices.Sorted(maps.Keys(surfaces)), ", ") + ")"
 }
 
-// showReach tells who gains and who loses which checkpoints from one revision to the next.
-func showReach(before, after *config.Revision, o Operator) {
-	var gained, lost grouping
+// compareReach tells who gains and who loses which checkpoints from one revision to the next.
+func compareReach(before, after *config.Revision) (gained, lost grouping) {
 	standIns := standInsOf(before, after)
 	compare := func(into *grouping, with, without *config.Revision) {
 		for _, c := range with.Catalog.All() {
@@ -87,8 +86,7 @@ func showReach(before, after *config.Revision, o Operator) {
 	}
 	compare(&gained, after, before)
 	compare(&lost, before, after)
-	gained.say(o, "\nBecomes reachable by %s:")
-	lost.say(o, "\nNo longer reachable by %s:")
+	return gained, lost
 }
 
 // grouping lists checkpoints under what they have in common.

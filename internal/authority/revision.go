@@ -69,23 +69,38 @@ func sealedAs(file string, number int64) string { return fmt.Sprint("revision ",
 // Apply makes rev the active revision and returns its number. Applying the
 // active one again changes nothing.
 func (a *Authority) Apply(ctx context.Context, rev *config.Revision, actor string) (int64, error) {
-	return a.apply(ctx, rev, actor, true)
+	return a.apply(ctx, rev, actor, application{})
 }
 
 // ApplyFirst is Apply for a store with no revision. Where another node was
 // first, that node's revision stays.
 func (a *Authority) ApplyFirst(ctx context.Context, rev *config.Revision, actor string) (int64, error) {
-	return a.apply(ctx, rev, actor, false)
+	return a.apply(ctx, rev, actor, application{onlyFirst: true})
 }
 
-func (a *Authority) apply(ctx context.Context, rev *config.Revision, actor string, replace bool) (number int64, err error) {
+// Replace is Apply for a change that a person was shown: it fails unless the revision numbered over
+// is still the active one. If rev is a copy of an earlier revision, restores is its number.
+func (a *Authority) Replace(ctx context.Context, over int64, rev *config.Revision, restores int64, actor string) (int64, error) {
+	return a.apply(ctx, rev, actor, application{over: &over, restores: restores})
+}
+
+// An application says on what terms a revision is applied.
+type application struct {
+	onlyFirst bool
+	over      *int64
+	restores  int64
+}
+
+func (a *Authority) apply(ctx context.Context, rev *config.Revision, actor string, how application) (number int64, err error) {
 	err = a.store.Write(ctx, func(tx *store.Tx) error {
 		var active config.Source
 		number, active, err = a.scan(tx.QueryRow(selectActive))
 		switch {
 		case errors.Is(err, ErrNoRevision):
-		case err != nil, !replace, active.Equal(rev.Source):
+		case err != nil, how.onlyFirst, active.Equal(rev.Source):
 			return err
+		case how.over != nil && *how.over != number:
+			return errors.New("another revision was applied meanwhile, so this one was not; run the command again")
 		default:
 			if err := revokeRemoved(tx, active, rev, actor); err != nil {
 				return err
@@ -99,10 +114,14 @@ func (a *Authority) apply(ctx context.Context, rev *config.Revision, actor strin
 		}
 		number++
 		tx.Bump()
-		audit.Append(tx, &audit.Record{
+		record := &audit.Record{
 			Kind: audit.Admin, Action: "apply", Outcome: "done", Actor: actor, Revision: number,
 			Detail: map[string]string{"lock_sha256": fmt.Sprintf("%x", sha256.Sum256(rev.Source.Lock))},
-		})
+		}
+		if how.restores != 0 {
+			record.Action, record.Detail["restores"] = "rollback", strconv.FormatInt(how.restores, 10)
+		}
+		audit.Append(tx, record)
 		_, err := tx.Exec(`INSERT INTO revisions (number, applied, config, pins) VALUES ($1, $2, $3, $4)`, number, tx.Now().UnixMilli(),
 			a.keys.Seal(sealedAs("config", number), rev.Source.Config), a.keys.Seal(sealedAs("lock", number), rev.Source.Lock))
 		return err

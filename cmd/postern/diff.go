@@ -1,0 +1,47 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/postern/postern/internal/change"
+	"github.com/postern/postern/internal/home"
+)
+
+func diffCommand(app *app) *cobra.Command {
+	var since *time.Time
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "diff [FROM [TO]]",
+		Short:   "Show who gains or loses what between two revisions, and which recorded calls would be decided differently",
+		Example: "  postern diff       # the active revision against the files\n  postern diff 3     # revision 3 against the files\n  postern diff 3 5",
+		Args:    cobra.MaximumNArgs(2),
+		RunE: app.run(func(cmd *cobra.Command, h *home.Home, args []string) error {
+			numbers, err := revisionNumbers(args)
+			if err != nil {
+				return err
+			}
+			difference, err := change.Diff(cmd.Context(), h, numbers[0], numbers[1], *since)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(cmd.OutOrStdout(), difference)
+			}
+			difference.Show(operator(cmd))
+			return nil
+		}),
+	}
+	since = sinceFlag(cmd)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	return cmd
+}
+
+// sinceFlag says how far back a command reads recorded calls.
+func sinceFlag(cmd *cobra.Command) *time.Time {
+	since := time.Now().AddDate(0, 0, -30)
+	cmd.Flags().Var((*moment)(&since), "since", "use the calls from this time on: 2026-03-01, or 7d for a week ago")
+	cmd.Flags().Lookup("since").DefValue = "30d"
+	return &since
+}
