@@ -43,11 +43,11 @@ func auditListCommand(app *app) *cobra.Command {
 			if f.Limit < 0 {
 				return errors.New("--limit is a number of records, or 0 for all")
 			}
-			if f.From = after + 1; after >= 0 {
-				if size, err := h.Log.Size(cmd.Context()); err != nil || after >= size {
-					return cmp.Or(err, fmt.Errorf("there is no record %d: the log holds %d; if it once held more, it was restored or replaced", after, size))
-				}
+			size, err := noteReading(cmd, h)
+			if err != nil || after >= size {
+				return cmp.Or(err, fmt.Errorf("there is no record %d: the log holds %d; if it once held more, it was restored or replaced", after, size))
 			}
+			f.From, f.To = after+1, size
 			if follow {
 				return followAudit(cmd, h.Log, f, asJSON)
 			}
@@ -68,6 +68,7 @@ func auditListCommand(app *app) *cobra.Command {
 	flags.StringVar(&f.Checkpoint, "checkpoint", "", "only those of shop/refund, or of shop/refund@3")
 	flags.StringVar(&f.Trace, "trace", "", "only those with this trace id")
 	flags.StringVar(&f.Command, "command", "", "only those of this command")
+	flags.StringVar(&f.BreakGlass, "break-glass", "", "only those of this break-glass, by its id")
 	flags.StringVar(&f.Outcome, "outcome", "", "only allowed, denied, pending, succeeded, failed, indeterminate or done")
 	flags.StringVar((*string)(&f.Kind), "kind", "", "only decision, outcome or admin")
 	flags.StringVar(&f.Action, "action", "", "only this action, such as invoke or token.create")

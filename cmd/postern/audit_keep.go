@@ -59,7 +59,7 @@ func auditEraseCommand(app *app) *cobra.Command {
 			if err := confirmForGood(cmd, fmt.Sprintf("Erase who and what from every record of %q", subject.Account+subject.Resource)); err != nil {
 				return err
 			}
-			count, err := h.Log.Erase(cmd.Context(), subject, home.Operator())
+			count, err := h.Erase(cmd.Context(), subject, home.Operator())
 			_, printErr := fmt.Fprintf(cmd.OutOrStdout(), "Erased the personal fields of %s.\n", admin.Count(int(count), "record"))
 			return errors.Join(err, printErr)
 		}),

@@ -16,6 +16,9 @@ func auditTraceCommand(app *app) *cobra.Command {
 		Short: "Draw a call with all the calls that services made for it",
 		Args:  cobra.ExactArgs(1),
 		RunE: app.run(func(cmd *cobra.Command, h *home.Home, args []string) error {
+			if _, err := noteReading(cmd, h); err != nil {
+				return err
+			}
 			roots, err := h.Log.Trace(cmd.Context(), args[0])
 			if len(roots) == 0 {
 				return cmp.Or(err, fmt.Errorf("the log has no command or trace %q; `postern audit list` shows them", args[0]))

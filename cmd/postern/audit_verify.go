@@ -24,7 +24,7 @@ func auditVerifyCommand(app *app) *cobra.Command {
 			}
 		}}
 		if cmd.Flags().Changed("head") {
-			if options.Head, err = os.ReadFile(head); err != nil {
+			if options.Heads, err = audit.ReadHeads(head); err != nil {
 				return err
 			}
 		}
@@ -32,7 +32,7 @@ func auditVerifyCommand(app *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printVerdict(cmd, report, options.Head != nil)
+		return printVerdict(cmd, report, len(options.Heads))
 	})
 	cmd := listing(&cobra.Command{
 		Use:     "verify",
@@ -55,7 +55,7 @@ func auditVerifyCommand(app *app) *cobra.Command {
 			return printList(cmd, entries, auditHeading, auditRow)
 		},
 	})
-	cmd.Flags().StringVar(&head, "head", "", "also check against a head that 'audit head' printed into this file")
+	cmd.Flags().StringVar(&head, "head", "", "also check against the heads in this file or folder, from 'audit head' or the schedule")
 	cmd.Flags().StringVar(&proof, "proof", "", "check this file from 'audit prove' instead; it needs no store or root key")
 	cmd.Flags().StringVar(&key, "key", "", "with --proof, the public key that 'audit key' prints")
 	cmd.MarkFlagsRequiredTogether("proof", "key")
@@ -63,7 +63,7 @@ func auditVerifyCommand(app *app) *cobra.Command {
 	return cmd
 }
 
-func printVerdict(cmd *cobra.Command, r *audit.Report, withHead bool) error {
+func printVerdict(cmd *cobra.Command, r *audit.Report, heads int) error {
 	var verdict error
 	if len(r.Damage) > 0 {
 		var text strings.Builder
@@ -91,8 +91,10 @@ func printVerdict(cmd *cobra.Command, r *audit.Report, withHead bool) error {
 	if r.Pruned > 0 {
 		text += fmt.Sprintf(", after %d pruned", r.Pruned)
 	}
-	if withHead {
+	if heads == 1 {
 		text += ". It extends the saved head"
+	} else if heads > 1 {
+		text += fmt.Sprintf(". It extends all of the %d saved heads that pruning has not overtaken", heads)
 	}
 	_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s.\n", text)
 	return err
@@ -131,6 +133,9 @@ func auditProveCommand(app *app) *cobra.Command {
 		Short: "Print a proof of one command's records, which the public key alone can check",
 		Args:  cobra.ExactArgs(1),
 		RunE: app.run(func(cmd *cobra.Command, h *home.Home, args []string) error {
+			if _, err := noteReading(cmd, h); err != nil {
+				return err
+			}
 			proof, err := h.Log.Prove(cmd.Context(), args[0])
 			if err != nil {
 				return err

@@ -42,10 +42,12 @@ func rootCommand(app *app) *cobra.Command {
 	flags.StringVar(&app.options.Store, "store", "", "an SQLite file or a postgres:// URL (default: $POSTERN_STORE, or beside the configuration)")
 	root.AddCommand(
 		accountCommand(app),
+		alertCommand(app),
 		applyCommand(app),
 		assertionCommand(app),
 		auditCommand(app),
 		backupCommand(app),
+		breakGlassCommand(app),
 		checkCommand(app),
 		commandCommand(app),
 		connectCommand(app),
@@ -57,6 +59,7 @@ func rootCommand(app *app) *cobra.Command {
 		explainCommand(app),
 		initCommand(app),
 		keyCommand(app),
+		narrowCommand(app),
 		pauseCommand(app),
 		pinCommand(app),
 		publisherCommand(app),

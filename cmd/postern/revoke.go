@@ -16,12 +16,8 @@ func revokeCommand(app *app) *cobra.Command {
 		Short: "End delegations; no call is admitted under them once this returns",
 		Args:  cobra.NoArgs,
 		RunE: app.run(func(cmd *cobra.Command, h *home.Home, _ []string) error {
-			if strings.HasPrefix(which.ID, identity.TokenPrefix) {
-				d, err := h.Identity.ByToken(cmd.Context(), identity.HashToken(which.ID))
-				if err != nil {
-					return err
-				}
-				which.ID = d.ID
+			if err := resolveToken(cmd, h, &which); err != nil {
+				return err
 			}
 			revoked, err := h.Identity.Revoke(cmd.Context(), which, home.Operator())
 			if err != nil {
@@ -30,8 +26,24 @@ func revokeCommand(app *app) *cobra.Command {
 			return printDelegations(cmd, revoked)
 		}),
 	}
+	return listing(choosingDelegations(cmd, &which))
+}
+
+func choosingDelegations(cmd *cobra.Command, which *identity.Selection) *cobra.Command {
 	cmd.Flags().StringVar(&which.ID, "token", "", "one token, or the id of its delegation")
-	selectionFlags(cmd, &which)
+	selectionFlags(cmd, which)
 	cmd.MarkFlagsOneRequired("token", "agent", "account")
-	return listing(cmd)
+	return cmd
+}
+
+// resolveToken puts its delegation's id in place of a token.
+func resolveToken(cmd *cobra.Command, h *home.Home, which *identity.Selection) error {
+	if !strings.HasPrefix(which.ID, identity.TokenPrefix) {
+		return nil
+	}
+	d, err := h.Identity.ByToken(cmd.Context(), identity.HashToken(which.ID))
+	if err == nil {
+		which.ID = d.ID
+	}
+	return err
 }

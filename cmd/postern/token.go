@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -47,10 +46,14 @@ func tokenCreateCommand(app *app) *cobra.Command {
 }
 
 func scopeFlags(cmd *cobra.Command, scope *policy.Scope) {
+	narrowingFlags(cmd, scope)
+	cmd.Flags().StringVar(&scope.Task, "task", "", "only the tools of this task, on every surface")
+}
+
+func narrowingFlags(cmd *cobra.Command, scope *policy.Scope) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&scope.Checkpoints, "checkpoints", nil, "only checkpoints that match this pattern; repeat for more")
 	flags.StringArrayVar(&scope.Resources, "resources", nil, "only resources that match this selector; repeat for more")
-	flags.StringVar(&scope.Task, "task", "", "only the tools of this task, on every surface")
 	flags.BoolVar(&scope.ReadOnly, "read-only", false, "only checkpoints whose effect is read")
 }
 
@@ -115,17 +118,6 @@ func printDelegations(cmd *cobra.Command, delegations []*identity.Delegation) er
 		if d.Device != "" {
 			state += ", on " + d.Device
 		}
-		return []string{d.ID, d.Account, d.Agent, state, localTime(d.Expires), describeScope(d.Scope)}
+		return []string{d.ID, d.Account, d.Agent, state, localTime(d.Expires), cmp.Or(d.Scope.String(), "all the account's rights")}
 	})
-}
-
-func describeScope(scope policy.Scope) string {
-	parts := slices.Concat(scope.Checkpoints, scope.Resources)
-	if scope.Task != "" {
-		parts = append(parts, "task "+scope.Task)
-	}
-	if scope.ReadOnly {
-		parts = append(parts, "read only")
-	}
-	return cmp.Or(strings.Join(parts, ", "), "all the account's rights")
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -53,6 +54,12 @@ func (*shop) refund(a *kit.Agent, customer string, amount int, headers ...string
 	return a.Invoke("shop/refund@1", fmt.Sprintf(`{"customer":%q,"amount":%d}`, customer, amount), headers...)
 }
 
+// size is the number of records. Unlike a listing, asking for it adds none.
+func (s *shop) size() int {
+	size, _ := strconv.Atoi(strings.Split(s.Must("audit", "head"), "\n")[1])
+	return size
+}
+
 func TestList(t *testing.T) {
 	eachShop(t, func(t *testing.T, s *shop) {
 		for flags, want := range map[string]string{
@@ -94,7 +101,7 @@ func TestList(t *testing.T) {
 
 func TestFollowResumes(t *testing.T) {
 	eachShop(t, func(t *testing.T, s *shop) {
-		size := len(s.Audit())
+		size := s.size()
 		cmd := s.Command("audit", "list", "--json", "--follow", "--after", fmt.Sprint(size-2))
 		out, err := cmd.StdoutPipe()
 		if err != nil || cmd.Start() != nil {
@@ -103,11 +110,11 @@ func TestFollowResumes(t *testing.T) {
 		stuck := time.AfterFunc(time.Minute, func() { _ = cmd.Process.Kill() })
 		defer func() { stuck.Stop(); _, _ = cmd.Process.Kill(), cmd.Wait() }()
 		lines := bufio.NewScanner(out)
-		for want := size - 1; want < size+2; want++ {
+		for want := size - 1; want < size+3; want++ { // the last record, this reading, and a call
 			if !lines.Scan() || kit.Raw(lines.Text(), "index") != fmt.Sprint(want) {
 				t.Fatalf("got %q, want record %d", lines.Text(), want)
 			}
-			if want == size-1 {
+			if want == size {
 				s.refund(s.me, "8", 1).Want(http.StatusOK, "")
 			}
 		}
@@ -146,7 +153,7 @@ func TestExportEraseAndPrune(t *testing.T) {
 		s.Run("audit", "prune", "--before", "2999-01-01", "--yes").Fails("in the past")
 		s.Run("audit", "prune", "--before", time.Now().Format(time.RFC3339Nano), "--yes").OK("Pruned")
 		s.Must("audit", "prove", s.refund(s.me, "9", 1).Want(http.StatusOK, "").Command())
-		s.Run("audit", "verify").OK("3 records verified", "pruned")
+		s.Run("audit", "verify").OK("4 records verified", "pruned")
 		s.Run("audit", "verify", "--head", head).Fails("use a later head")
 	})
 }

@@ -55,7 +55,8 @@ func TestTamperingIsFoundAndPlaced(t *testing.T) {
 		s.Damaged = true
 		s.Stop()
 		d := s.database(t)
-		first, last := int(s.Audit("--command", s.command)[0]["index"].(float64)), len(s.Audit())-1
+		last := s.size() - 1
+		first := int(s.Audit("--command", s.command)[0]["index"].(float64))
 		row := func(start int) []byte { return d.bytes(`SELECT records FROM audit_batches WHERE start = $1`, start) }
 		put := func(start int, records []byte) {
 			d.exec(`INSERT INTO audit_batches VALUES ($1, $2) ON CONFLICT (start) DO UPDATE SET records = $2`, start, records)
@@ -81,8 +82,11 @@ func TestTamperingIsFoundAndPlaced(t *testing.T) {
 		found("records %d to %d: reordered", first, first+1)
 		d.exec(`DELETE FROM audit_batches WHERE start = $1`, first)
 		found("record %d: deleted", first)
-		d.exec(`DELETE FROM audit_batches WHERE start = $1`, last)
-		found("record %d: deleted: the log was truncated", last)
+		end := s.size() - 1
+		reading := row(end)
+		d.exec(`DELETE FROM audit_batches WHERE start = $1`, end)
+		found("record %d: deleted: the log was truncated", end)
+		put(end, reading)
 		s.Run("audit", "verify").OK("intact")
 
 		d.exec(`DELETE FROM audit_batches`)
@@ -96,7 +100,7 @@ func TestTamperingIsFoundAndPlaced(t *testing.T) {
 
 func TestOnlyASavedHeadExposesARollback(t *testing.T) {
 	eachShop(t, func(t *testing.T, s *shop) {
-		d, size := s.database(t), len(s.Audit())
+		d, size := s.database(t), s.size()
 		tree := d.bytes(`SELECT tree FROM head`)
 		s.refund(s.me, "1", 1).Want(http.StatusOK, "")
 		head := kit.WriteFile(t, filepath.Join(s.Dir, "head"), s.Must("audit", "head"))

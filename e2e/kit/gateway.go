@@ -102,14 +102,16 @@ func (g *Gateway) Token(account, agent string, flags ...string) string {
 }
 
 // Audit returns the records that `audit list --json` prints with these flags. The outcome of a read is written shortly
-// after its reply, so wait for it with Eventually.
+// after its reply, so wait for it with Eventually. Each listing is itself recorded, and those records are left out.
 func (g *Gateway) Audit(flags ...string) []map[string]any {
 	g.t.Helper()
 	var records []map[string]any
 	for line := range strings.Lines(g.Must(append([]string{"audit", "list", "--json"}, flags...)...)) {
 		var record map[string]any
 		check(g.t, json.Unmarshal([]byte(line), &record))
-		records = append(records, record)
+		if actor, _ := record["actor"].(string); record["action"] != "audit.read" || !strings.HasPrefix(actor, "host") {
+			records = append(records, record)
+		}
 	}
 	return records
 }

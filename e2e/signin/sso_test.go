@@ -232,6 +232,13 @@ func TestWorkload(t *testing.T) {
 	if list := r.Must("token", "list"); strings.Count(list, "dlg_") != 1 {
 		t.Errorf("a workload's tokens do not share a delegation:\n%s", list)
 	}
+	r.Must("narrow", "--agent", "ci", "--resources", "nothing")
+	elsewhere := want(t, visitor.New(t, r.Gateway).Post(tokenPath, url.Values{
+		"grant_type": {"urn:ietf:params:oauth:grant-type:jwt-bearer"}, "assertion": {p.sign(good)}, "resource": {visitor.Origin(r.Gateway) + "/mcp"},
+	}), 200)
+	if list := r.Must("token", "list"); strings.Count(list, "nothing") != 2 || r.get(elsewhere).Code() == "" {
+		t.Errorf("another audience undid a narrowing:\n%s", list)
+	}
 	r.Update(r.base + strings.Replace(trust, "main", "release", 1))
 	r.get(first).Want(401, refused)
 	r.shop.WantCalls(2)

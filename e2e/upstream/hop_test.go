@@ -96,6 +96,22 @@ func TestHops(t *testing.T) {
 	c.stock.WantCalls(2)
 }
 
+func TestNarrowingReachesAHopUnderWay(t *testing.T) {
+	t.Parallel()
+	c := newChain(t, "2m")
+	c.through(c.agent, "")
+	hop := func(ref string) kit.Reply {
+		return c.own.Invoke(ref, `{"to":""}`, service.AssertionHeader, lastAssertion(c.desk))
+	}
+	hop("stock/put@1").Want(200, "")
+	c.Must("narrow", "--agent", "coder", "--read-only")
+	hop("stock/mail@1").Want(404, "unknown_checkpoint")
+	hop("stock/count@1").Want(200, "")
+	c.Must("narrow", "--agent", "desk", "--checkpoints", "*/relay")
+	hop("stock/count@1").Want(404, "unknown_checkpoint")
+	c.stock.WantCalls(2)
+}
+
 func TestHopNeedsALiveChain(t *testing.T) {
 	t.Parallel()
 	c := newChain(t, "2m")

@@ -21,6 +21,7 @@ type Filter struct {
 	Resource   string // and its descendants
 	Command    string
 	Trace      string
+	BreakGlass string    // an opening's id; only the other fields let blocks be skipped
 	Subject    string    // an account, as caller, as actor or named in the detail; this one reads every record
 	Trial      bool      // a decision that a layer on trial would have changed
 	Since      time.Time // inclusive
@@ -38,6 +39,7 @@ type Filter struct {
 type query struct {
 	facets                  facets
 	ref, command, trace     string
+	breakGlass              string
 	resources               []string // the spellings of one resource, of which any may match
 	resourceTerms           [][]term // of each spelling
 	subject, escapedSubject string
@@ -49,7 +51,7 @@ type query struct {
 func (f *Filter) compile(ring *keyring.Ring) *query {
 	text := func(s string) string { return string(appendText(nil, s, maxText)) }
 	q := &query{command: text(f.Command), trace: text(f.Trace), since: math.MinInt64, until: math.MaxInt64}
-	q.subject, q.escapedSubject, q.trial = f.Subject, text(f.Subject), f.Trial
+	q.subject, q.escapedSubject, q.trial, q.breakGlass = f.Subject, text(f.Subject), f.Trial, f.BreakGlass
 	id, _, versioned := strings.Cut(text(f.Checkpoint), "@")
 	if versioned {
 		q.ref = text(f.Checkpoint)
@@ -101,6 +103,9 @@ func (q *query) matches(ln *line) bool {
 		return false
 	}
 	if q.trial && (!strings.Contains(ln.public, "\twould_") || ln.record().Trial == "" || ln.record().Kind != Decision) {
+		return false
+	}
+	if q.breakGlass != "" && (!strings.Contains(ln.public, q.breakGlass) || ln.record().BreakGlass != q.breakGlass) {
 		return false
 	}
 	v := ln.view()

@@ -76,7 +76,11 @@ func search(t testing.TB, l *Log, f Filter) (entries []Entry) {
 
 func intact(t testing.TB, l *Log, head []byte) *Report {
 	t.Helper()
-	r, err := l.Verify(t.Context(), VerifyOptions{Head: head})
+	var options VerifyOptions
+	if head != nil {
+		options.Heads = [][]byte{head}
+	}
+	r, err := l.Verify(t.Context(), options)
 	if err != nil || len(r.Damage) > 0 {
 		t.Fatalf("verify: %v, %v", r, err)
 	}

@@ -52,6 +52,7 @@ type Record struct {
 	Challenge   string   `json:"challenge"`
 	Approval    string   `json:"approval"`
 	Grant       string   `json:"grant"`
+	BreakGlass  string   `json:"break_glass,omitempty"` // the opening without which the call was not entitled
 
 	Detail map[string]string `json:"detail"`
 	Node   string            `json:"node"`
@@ -68,11 +69,11 @@ const (
 	fieldCheckpoint
 )
 
-func (r *Record) public() [24]*string {
+func (r *Record) public() [25]*string {
 	return [...]*string{
 		(*string)(&r.Kind), &r.Action, &r.Outcome, &r.Command, &r.Trace, &r.Checkpoint,
 		&r.Delegation, &r.Session, &r.Service, &r.Instance, &r.Digest, &r.Mode, &r.Node, &r.InputClass, &r.ResultClass,
-		&r.Code, &r.Reason, &r.Rule, &r.Parent, &r.Challenge, &r.Approval, &r.Grant, &r.Trial, &r.TrialRule,
+		&r.Code, &r.Reason, &r.Rule, &r.Parent, &r.Challenge, &r.Approval, &r.Grant, &r.Trial, &r.TrialRule, &r.BreakGlass,
 	}
 }
 

@@ -7,7 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
+
+	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/postern/postern/internal/store"
 )
@@ -23,9 +26,9 @@ type Report struct {
 
 // VerifyOptions are optional parts of Verify.
 type VerifyOptions struct {
-	// Head is a signed head that was saved earlier. Only that can expose a store that was replaced whole by an
-	// older copy of itself.
-	Head []byte
+	// Heads are signed heads that were saved earlier. Only they can expose a store that was replaced whole by an
+	// older copy of itself. All are compared, since a server signs heads of the replaced log as readily.
+	Heads [][]byte
 	// Progress is called after each block.
 	Progress func(done, total int64)
 }
@@ -33,13 +36,13 @@ type VerifyOptions struct {
 // Verify checks every stored record, summary and head against the tree, as of one moment, holding one block
 // in memory at a time. Damage is reported, not returned as an error.
 func (l *Log) Verify(ctx context.Context, o VerifyOptions) (*Report, error) {
-	v := &verifier{log: l, hasher: hasher{tags: l.tags}, progress: o.Progress}
-	if o.Head != nil {
-		saved, err := openHead(o.Head, l.Key())
+	v := &verifier{log: l, hasher: hasher{tags: l.tags}, progress: o.Progress, saved: map[int64][]tlog.Hash{}}
+	for _, head := range o.Heads {
+		saved, err := openHead(head, l.Key())
 		if err != nil {
 			return nil, err
 		}
-		v.saved = &saved
+		v.saved[saved.size], v.longest = append(v.saved[saved.size], saved.root), max(v.longest, saved.size)
 	}
 	err := l.store.Snapshot(ctx, func(q store.Querier) error { return v.run(ctx, q) })
 	return &v.Report, err
@@ -50,7 +53,8 @@ type verifier struct {
 	findings
 	log      *Log
 	hasher   hasher
-	saved    *signedTree
+	saved    map[int64][]tlog.Hash // the roots of saved heads, by size
+	longest  int64                 // of those sizes
 	progress func(done, total int64)
 
 	tree      tree  // of the lines so far; it means nothing once one is damaged
@@ -73,8 +77,8 @@ func (v *verifier) run(ctx context.Context, q store.Querier) error {
 		return err
 	}
 	v.Size, v.Pruned, v.next, v.last = head.size, v.tree.size, v.tree.size, -1
-	if v.saved != nil && v.saved.size < v.Pruned && v.saved.size > 0 {
-		return fmt.Errorf("the saved head covers %d records and the first %d are pruned, so it cannot be compared; use a later head", v.saved.size, v.Pruned)
+	if v.longest < v.Pruned && v.longest > 0 {
+		return fmt.Errorf("the saved head covers %d records and the first %d are pruned, so it cannot be compared; use a later head", v.longest, v.Pruned)
 	}
 	v.compareSaved()
 	if err := v.blocks(ctx, q); err != nil {
@@ -91,8 +95,8 @@ func (v *verifier) run(ctx context.Context, q store.Querier) error {
 	case v.clean() && v.tree.root() != head.root():
 		v.report(Damage{v.Pruned, head.size - 1, "not the records that the head was made from"})
 	}
-	if v.saved != nil && v.saved.size > v.Size {
-		v.report(Damage{v.Size, v.saved.size - 1, "in the saved head but not in the log: it was cut short or replaced by an older copy"})
+	if v.longest > v.Size {
+		v.report(Damage{v.Size, v.longest - 1, "in the saved head but not in the log: it was cut short or replaced by an older copy"})
 	}
 	var summaries int64
 	if err := q.QueryRow(ctx, `SELECT count(*) FROM audit_blocks`).Scan(&summaries); err != nil {
@@ -188,7 +192,8 @@ func (v *verifier) block(ctx context.Context, q store.Querier, start int64, line
 }
 
 func (v *verifier) compareSaved() {
-	if v.saved != nil && v.saved.size == v.tree.size && v.saved.root != v.tree.root() {
-		v.report(Damage{0, v.saved.size - 1, "not the records that the saved head was made from: the log was replaced by another history"})
+	if slices.ContainsFunc(v.saved[v.tree.size], func(root tlog.Hash) bool { return root != v.tree.root() }) {
+		v.report(Damage{0, v.tree.size - 1, "not the records that the saved head was made from: the log was replaced by another history"})
+		clear(v.saved) // the earliest says the most
 	}
 }

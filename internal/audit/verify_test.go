@@ -168,12 +168,12 @@ func TestSavedHeadExposesAnOlderCopy(t *testing.T) {
 	l.store.Attach(l.seal)
 	for _, want := range []string{"records 10 to 19: in the saved head but not in the log", "records 0 to 19: not the records that the saved head"} {
 		intact(t, l, nil)
-		if r, err := l.Verify(t.Context(), VerifyOptions{Head: saved}); err != nil || !strings.Contains(fmt.Sprint(r.Damage), want) {
+		if r, err := l.Verify(t.Context(), VerifyOptions{Heads: [][]byte{saved}}); err != nil || !strings.Contains(fmt.Sprint(r.Damage), want) {
 			t.Errorf("%v, %v; want %s", r, err, want)
 		}
 		fill(t, l, 10, 30, 10)
 	}
-	if _, err := openLog(t, testenv.Store(t), dir).Verify(t.Context(), VerifyOptions{Head: saved}); err == nil {
+	if _, err := openLog(t, testenv.Store(t), dir).Verify(t.Context(), VerifyOptions{Heads: [][]byte{saved}}); err == nil {
 		t.Error("a new store passed for the old one")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/postern/postern/internal/alert"
 	"github.com/postern/postern/internal/audit"
 	"github.com/postern/postern/internal/store"
 )
@@ -82,6 +83,9 @@ func (a *Authority) SetDrift(ctx context.Context, ref string, drifted bool, node
 		}
 		if rows > 0 {
 			changed(tx, &audit.Record{Action: action, Checkpoint: ref, Node: node})
+		}
+		if rows > 0 && drifted {
+			return alert.Raise(tx, alert.Cause{Kind: alert.Drift, About: ref})
 		}
 		return nil
 	})

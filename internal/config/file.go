@@ -33,6 +33,7 @@ type File struct {
 	Workloads   map[string]*Workload `yaml:"workloads" empty:"ok"`
 	Server      Server               `yaml:"server" empty:"ok"`
 	Webhooks    map[string]*Webhook  `yaml:"webhooks" empty:"ok"`
+	Audit       Audit                `yaml:"audit" empty:"ok"`
 	Limits      Limits               `yaml:"limits" empty:"ok"`
 	Credentials Credentials          `yaml:"credentials" empty:"ok"`
 	policy.Spec `yaml:",inline"`

@@ -17,7 +17,10 @@ const (
 )
 
 // Events are the types of notice that a webhook can ask for.
-var Events = []string{"approval.requested", "passkey.added", "passkey.removed", "account.recovered"}
+var Events = []string{
+	"approval.requested", "alert.rate_limit", "alert.key_conflict", "alert.replay", "alert.probing", "alert.approval_flood",
+	"alert.drift", "alert.passkey", "alert.audit_failure", "alert.break_glass",
+}
 
 // Webhook is an address that is told of events. URL and Secret may hold ${NAME}.
 type Webhook struct {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/identity"
+	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/target/page"
 )
 
@@ -62,6 +63,26 @@ func (c *console) revokeDelegation(v *visit) (reply, error) {
 	which := v.managed()
 	which.ID = v.PathValue("id")
 	_, err := c.home.Identity.Revoke(v.Context(), which, v.who.Actor())
+	if errors.Is(err, identity.ErrNoDelegation) {
+		err = evidence.ErrNotFound
+	}
+	return reply{Next: agentsPath}, err
+}
+
+// narrowDelegation takes no passkey, like all that only takes away.
+func (c *console) narrowDelegation(v *visit) (reply, error) {
+	which := v.managed()
+	which.ID = v.PathValue("id")
+	entries := func(field string) (list []string) {
+		for line := range strings.Lines(v.PostForm.Get(field)) {
+			if line = strings.TrimSpace(line); line != "" {
+				list = append(list, line)
+			}
+		}
+		return list
+	}
+	by := policy.Scope{Checkpoints: entries("checkpoints"), Resources: entries("resources"), ReadOnly: v.PostForm.Has("read_only")}
+	_, err := c.home.Narrow(v.Context(), which, by, v.who.Actor())
 	if errors.Is(err, identity.ErrNoDelegation) {
 		err = evidence.ErrNotFound
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/postern/postern/internal/audit"
 	"github.com/postern/postern/internal/evidence"
-	"github.com/postern/postern/internal/store"
 )
 
 // A period is how far back a search and its chart look.
@@ -30,12 +29,7 @@ var periods = []period{
 
 // noteReading is on disk before anything is read: no record, no reading.
 func (c *console) noteReading(v *visit, detail map[string]string) error {
-	return c.home.Store.Write(v.Context(), func(tx *store.Tx) error {
-		audit.Append(tx, &audit.Record{
-			Kind: audit.Admin, Action: "audit.read", Outcome: "done", Actor: v.who.Actor(), Challenge: v.who.SignIn, Detail: detail,
-		})
-		return nil
-	})
+	return c.home.Log.NoteReading(v.Context(), v.who.Actor(), v.who.SignIn, detail)
 }
 
 func (c *console) search(v *visit, filter audit.Filter) (found []audit.Entry, err error) {

@@ -94,6 +94,8 @@ func cause(e *audit.Entry) string {
 		return known
 	case e.Kind == audit.Decision && e.Outcome == "allowed" && e.Action == "list":
 		return "The agent was shown the tools that it may call."
+	case e.Kind == audit.Decision && e.Outcome == "allowed" && e.BreakGlass != "":
+		return "Only break-glass entitles the account to this call."
 	case e.Kind == audit.Decision && e.Outcome == "allowed" && e.Grant != "":
 		return "Policy allows this call, and it runs on a grant that a person gave."
 	case e.Kind == audit.Decision && e.Outcome == "allowed" && e.Action == "invoke":
@@ -127,7 +129,7 @@ func facts(e *audit.Entry) []fact {
 		{"Input class", e.InputClass, ""}, {"Result class", e.ResultClass, ""},
 		{"Command", e.Command, "command"}, {"Parent", e.Parent, ""}, {"Trace", e.Trace, "trace"}, {"Input digest", e.Digest, ""},
 		{"Delegation", e.Delegation, ""}, {"Session", e.Session, ""},
-		{"Challenge", e.Challenge, ""}, {"Approval", e.Approval, ""}, {"Grant", e.Grant, ""}, {"Node", e.Node, ""},
+		{"Challenge", e.Challenge, ""}, {"Approval", e.Approval, ""}, {"Grant", e.Grant, ""}, {"Break-glass", e.BreakGlass, ""}, {"Node", e.Node, ""},
 	}...)
 	for _, name := range slices.Sorted(maps.Keys(e.Detail)) {
 		all = append(all, fact{name, e.Detail[name], ""})

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"html/template"
 	"io/fs"
 	"path"
 	"strings"
 	"sync"
 
+	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/passkey"
 )
 
@@ -34,6 +36,8 @@ type frame struct {
 	Waiting    int
 	Paused     []string
 	Recoveries []passkey.Recovery
+	Openings   []*evidence.Opening // break-glass that still needs someone
+	Alerts     int                 // that nobody has acknowledged
 }
 
 // parsePages parses a page on first use, so that starting costs nothing.
@@ -96,5 +100,5 @@ func (c *console) surround(v *visit, f *frame) error {
 	}
 	f.Waiting, f.Paused = *f.waiting, state.Paused
 	f.Recoveries, err = c.people.Recoveries(v.Context())
-	return err
+	return errors.Join(err, c.warn(v, f))
 }

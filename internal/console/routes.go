@@ -1,6 +1,7 @@
 package console
 
 import (
+	"github.com/postern/postern/internal/alert"
 	"github.com/postern/postern/internal/oauth"
 	"github.com/postern/postern/internal/sso"
 )
@@ -37,6 +38,7 @@ func (c *console) routes() {
 
 	c.page("/console/agents", member, c.agentsPage)
 	c.act("/console/delegations/{id}/revoke", member, c.revokeDelegation)
+	c.act("/console/delegations/{id}/narrow", member, c.narrowDelegation)
 	c.act("/console/sessions/{id}/end", member, c.endSession)
 	c.act("/console/grants/{id}/revoke", member, c.revokeGrant)
 	c.page(labelsPath, member, c.labelsPage)
@@ -59,6 +61,15 @@ func (c *console) routes() {
 	c.page("/console/audit/{index}", auditor, c.recordPage)
 	c.page("/console/trace/{id}", auditor, c.tracePage)
 
+	c.page(alert.Page, auditor, c.alertsPage)
+	c.act(alert.Page+"/acknowledge", auditor, c.acknowledge)
+	c.page(breakGlassPath, member, c.breakGlassPage)
+	c.act(breakGlassPath, member, c.step(c.requesting))
+	c.page(breakGlassPath+"/{id}", member, c.openingPage)
+	c.act(breakGlassPath+"/{id}/approve", member, c.step(c.approving))
+	c.act(breakGlassPath+"/{id}/close", member, c.closeOpening)
+	c.act(breakGlassPath+"/{id}/review", auditor, c.step(c.reviewing))
+
 	c.page("/console/services", auditor, c.servicesPage)
 	c.act("/console/pause", admin, c.pause)
 	c.act("/console/resume", admin, c.resume)
@@ -77,6 +88,8 @@ var sections = []section{
 	{"Connections", root + "connections", member},
 	{"Catalog", root + "catalog", member},
 	{"Audit", root + "audit", auditor},
+	{"Alerts", alert.Page, auditor},
+	{"Break-glass", breakGlassPath, member},
 	{"Services", root + "services", auditor},
 	{"Passkeys", root + "passkeys", member},
 }

@@ -30,9 +30,9 @@ var words = template.FuncMap{
 
 // tones are the classes that colour a state's name.
 var tones = map[string]string{
-	"allowed": "good", "succeeded": "good", "approved": "good", "used": "good", "active": "good",
-	"pending": "warn", "indeterminate": "warn", "high": "warn",
-	"denied": "bad", "failed": "bad", "refused": "bad", "rejected": "bad", "critical": "bad",
+	"allowed": "good", "succeeded": "good", "approved": "good", "used": "good", "active": "good", "reviewed": "good",
+	"pending": "warn", "indeterminate": "warn", "high": "warn", "unreviewed": "warn",
+	"denied": "bad", "failed": "bad", "refused": "bad", "rejected": "bad", "critical": "bad", "open": "bad",
 }
 
 // marked writes text as HTML in which each invisible or direction-changing

@@ -63,7 +63,10 @@ func Prove(tx *store.Tx, c *Challenge) error {
 // any if credential is empty.
 func RevokeChallenges(tx *store.Tx, account, credential string) error {
 	_, err := tx.Exec(`UPDATE challenges SET state = 'revoked' WHERE account = $1 AND ($2 = '' OR credential = $2)`, account, credential)
-	return err
+	if err != nil {
+		return err
+	}
+	return doubtOpenings(tx)
 }
 
 // EndProofs voids all that an account's person has proved or could enrol with:

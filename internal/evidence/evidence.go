@@ -83,12 +83,15 @@ func Shorter(a, b time.Duration) time.Duration {
 	return policy.Requirement{Lifetime: a}.Combine(policy.Requirement{Lifetime: b}).Lifetime
 }
 
-// EndAll ends every session, approval and grant, and revokes every challenge,
+// EndAll ends every session, approval, grant and break-glass, and revokes every challenge,
 // which ends every sign-in to the console. It is for a restored store. Call it
 // after command.MarkRestored: a command that was pending in the backup may have
 // run since, and must not be told as refused.
 func EndAll(tx *store.Tx, actor string) error {
 	if err := EndSessions(tx, Selection{}, "restored", actor); err != nil {
+		return err
+	}
+	if err := EndOpenings(tx, "", "restored", actor); err != nil {
 		return err
 	}
 	if _, err := tx.Exec(`UPDATE challenges SET state = 'revoked'`); err != nil {
@@ -113,6 +116,7 @@ func (l *Ledger) Sweep(ctx context.Context, epoch int64, idle, keep time.Duratio
 			return err
 		}),
 		l.sweep(ctx, `SELECT id FROM sessions WHERE ended > 0 AND ended <= $1`, keep, forget),
+		l.sweepOpenings(ctx),
 		// A challenge is kept while a sign-in or a session of its time may rest on it.
 		l.sweep(ctx, `SELECT id FROM challenges WHERE proven <= $1 AND proven < COALESCE((SELECT MIN(started) FROM sessions WHERE ended = 0), $1)`,
 			keep+24*time.Hour, func(tx *store.Tx, id string) error {

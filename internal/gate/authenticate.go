@@ -25,6 +25,7 @@ type agent struct {
 	distrusted bool            // its workload is no longer configured as it was
 	account    *policy.Account // nil if the revision has none of that name
 	scope      *policy.CompiledScope
+	opening    *evidence.Opening // its open break-glass, if any
 	session    atomic.Pointer[evidence.Session]
 	labels     atomic.Pointer[[]string]
 }
@@ -80,7 +81,11 @@ func (g *Gate) authenticate(ctx context.Context, r *request) error {
 	if err := r.enterTask(); err != nil {
 		return err
 	}
-	return g.join(ctx, r)
+	if err := g.join(ctx, r); err != nil {
+		return err
+	}
+	r.breakGlass()
+	return nil
 }
 
 func (g *Gate) agentOf(ctx context.Context, s *state, token string) (*agent, error) {
@@ -99,7 +104,7 @@ func (s *state) agent(hash identity.TokenHash, read func() (identity.Token, erro
 	if err != nil {
 		return nil, err
 	}
-	a := &agent{Token: held, account: s.revision.Account(held.Account), distrusted: distrusts(s.revision, held.Delegation)}
+	a := &agent{Token: held, account: s.revision.Account(held.Account), distrusted: distrusts(s.revision, held.Delegation), opening: s.openingOf(held.ID)}
 	if a.scope, err = policy.CompileScope(held.Scope); err != nil {
 		return nil, err
 	}

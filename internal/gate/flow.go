@@ -25,7 +25,11 @@ func (g *Gate) question(r *request) policy.Decision {
 	if r.readsResult() {
 		req.Ran = r.ran
 	}
-	return r.state.revision.Policy.Decide(&req)
+	decision := r.state.revision.Policy.Decide(&req)
+	if req.BreakGlass != "" && r.state.revision.Policy.Rests(req, decision) {
+		r.restsOn = r.agent.opening.ID
+	}
+	return decision
 }
 
 // checkLabels starts a request again if its decision rests on other labels than

@@ -61,6 +61,7 @@ func (g *Gate) govern(ctx context.Context, r *request, steps ...step) (err error
 	defer func() {
 		if r.admitted == nil && (r.recorded || err != nil) {
 			g.report(r, Reply{}, err)
+			g.suspect(r, err)
 		}
 	}()
 	for range maxRestarts {

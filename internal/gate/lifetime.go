@@ -12,10 +12,12 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/postern/postern/internal/alert"
 	"github.com/postern/postern/internal/alias"
 	"github.com/postern/postern/internal/authority"
 	"github.com/postern/postern/internal/command"
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/custody"
 	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/flow"
 	"github.com/postern/postern/internal/home"
@@ -42,6 +44,7 @@ type Gate struct {
 	aliases   *alias.Book
 	evidence  *evidence.Ledger
 	notices   *notice.Sender
+	alerts    *alert.Watch
 	meter     *quota.Meter
 	registry  *native.Registry
 	node      *command.Node
@@ -77,7 +80,7 @@ func Open(ctx context.Context, h *home.Home, log *slog.Logger) (*Gate, error) {
 	g := &Gate{
 		store: h.Store, keys: h.Keys, authority: h.Authority, identity: h.Identity, kept: h.Secrets, vault: h.Vault, commands: h.Commands,
 		aliases: alias.New(h.Store, h.Keys), meter: quota.NewMeter(h.Store, h.Keys), node: node, paths: h.Paths, log: log,
-		evidence: h.Evidence, registry: h.Registry(), notices: notice.NewSender(h.Store, log),
+		evidence: h.Evidence, registry: h.Registry(), notices: notice.NewSender(h.Store, log), alerts: alert.NewWatch(h.Store),
 		queues: queues{byName: map[queueName]*queue{}}, strangers: newStrangers(),
 		complain: rate.Sometimes{Interval: 5 * time.Second}, draining: make(chan struct{}),
 	}
@@ -100,7 +103,15 @@ func Open(ctx context.Context, h *home.Home, log *slog.Logger) (*Gate, error) {
 	g.every(time.Second, node.Look)
 	g.every(time.Second/2, g.notify)
 	g.every(page.LookEvery, g.pages.Look)
+	g.every(time.Second, g.flushAlerts)
+	g.every(time.Second/2, g.expireOpenings)
 	g.every(time.Minute, g.sweep)
+	keeper := &custody.Keeper{Home: h, Alerts: g.alerts, Log: log, Settings: func() (config.Audit, int64) {
+		s := g.state.Load()
+		return s.revision.Audit, s.Epoch
+	}}
+	g.every(time.Second, keeper.Prune)
+	g.every(time.Second, keeper.SendHead)
 	return g, nil
 }
 
@@ -130,6 +141,7 @@ func (g *Gate) Abort() { g.stop() }
 func (g *Gate) Close() error {
 	g.stop()
 	g.upkeep.Wait()
+	_ = g.failure(g.alerts.Flush(context.Background(), nil))
 	g.notices.Wait()
 	g.pages.Close()
 	g.fleet.Close()
@@ -178,6 +190,6 @@ func (g *Gate) sweep(ctx context.Context) error {
 	flow.Sweep(g.store)
 	return errors.Join(
 		g.commands.Sweep(ctx, now, limits.ReplayWindow), g.meter.Sweep(ctx, now), g.aliases.Sweep(ctx, now), g.identity.Sweep(ctx),
-		g.evidence.Sweep(ctx, s.Epoch, limits.SessionIdle, limits.ReplayWindow),
+		g.evidence.Sweep(ctx, s.Epoch, limits.SessionIdle, limits.ReplayWindow), alert.Sweep(ctx, g.store),
 	)
 }

@@ -46,7 +46,7 @@ func (g *Gate) Watch(ctx context.Context, caller Caller, changed func(list strin
 		}
 		tabs := g.pages.Changed(r.agent.ID)
 		moved := last == nil || r.state.Revision != last.state.Revision || !reflect.DeepEqual(r.agent.Scope, last.agent.Scope) ||
-			!reflect.DeepEqual(r.agent.account, last.agent.account)
+			!reflect.DeepEqual(r.agent.account, last.agent.account) || r.caller.BreakGlass != last.caller.BreakGlass
 		var prose []string
 		if moved || relisted != lastListed {
 			prose = g.changedProse(r, seen)

@@ -41,7 +41,9 @@ func (g *Gate) ConsoleOrigin() string {
 }
 
 // notify sends the notices that are due.
-func (g *Gate) notify(ctx context.Context) error {
+func (g *Gate) notify(ctx context.Context) error { return g.notices.Look(ctx, g.noticeSettings()) }
+
+func (g *Gate) noticeSettings() notice.Settings {
 	s := g.state.Load()
 	secret := func(name string) (string, bool) {
 		if value, ok := s.secrets[name]; ok {
@@ -49,5 +51,5 @@ func (g *Gate) notify(ctx context.Context) error {
 		}
 		return os.LookupEnv(name)
 	}
-	return g.notices.Look(ctx, notice.Settings{Epoch: s.Epoch, Webhooks: s.revision.Webhooks, Secret: secret, Origin: g.ConsoleOrigin()})
+	return notice.Settings{Epoch: s.Epoch, Webhooks: s.revision.Webhooks, Secret: secret, Origin: g.ConsoleOrigin()}
 }

@@ -55,6 +55,7 @@ type attempt struct {
 	aliases    []disclosure.Held // that the input used
 	digest     string            // keyed
 	decision   policy.Decision
+	restsOn    string   // the break-glass without which it would have been decided otherwise
 	paidFor    []string // waiting commands that it may be, which were counted when they were made
 	instance   *fleet.Instance
 	tab        target.Tab           // of a call to a page
@@ -105,7 +106,7 @@ func (g *Gate) commit(ctx context.Context, r *request, judge func(*store.Tx) err
 	var refusal *Refusal
 	entry := g.describe(r)
 	err := g.store.Write(ctx, func(tx *store.Tx) error {
-		if tx.Epoch() != r.state.Epoch || r.agent != nil && !r.agent.Active(tx.Now()) {
+		if tx.Epoch() != r.state.Epoch || r.agent != nil && !r.agent.Active(tx.Now()) || r.outlasts(tx.Now()) {
 			return errStale
 		}
 		r.transaction = transaction{command: r.drafted, entry: entry}
@@ -145,7 +146,7 @@ func (g *Gate) commit(ctx context.Context, r *request, judge func(*store.Tx) err
 func (g *Gate) describe(r *request) audit.Record {
 	entry := audit.Record{
 		Kind: audit.Decision, Action: r.action, Command: r.id, Trace: r.trace.id, Node: g.node.ID,
-		Declared: r.Declared, Path: []string{r.Surface}, Revision: r.state.Revision, Digest: r.digest,
+		Declared: r.Declared, Path: []string{r.Surface}, Revision: r.state.Revision, Digest: r.digest, BreakGlass: r.restsOn,
 	}
 	if r.agent != nil {
 		entry.Account, entry.Agent, entry.Delegation, entry.Path = r.agent.Account, r.agent.Agent, r.agent.ID, r.caller.Path
@@ -199,6 +200,7 @@ func (g *Gate) failure(err error) error {
 	if err == nil {
 		return nil
 	}
+	g.noteOutage(err)
 	if _, refused := errors.AsType[*Refusal](err); !refused && !errors.Is(err, context.Canceled) {
 		g.complain.Do(func() { g.log.Error("refusing calls", "error", err) })
 	}

@@ -97,6 +97,7 @@ func (g *Gate) record(ctx context.Context, r *request, ended ending, reply Reply
 	if err := g.store.Write(context.WithoutCancel(ctx), finish); err != nil {
 		// To acknowledge an outcome that a crash could still lose would be a lie.
 		g.log.Error("outcome not recorded yet", "command", r.command.ID, "error", err)
+		g.noteOutage(err)
 		g.store.Later(finish)
 		return Reply{}, &Refusal{
 			Code: Indeterminate, Command: r.command.ID, Status: command.Indeterminate,

@@ -12,6 +12,7 @@ import (
 	"github.com/postern/postern/internal/assertion"
 	"github.com/postern/postern/internal/authority"
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/identity"
 )
 
@@ -28,6 +29,7 @@ type state struct {
 	signing    *assertion.Keys
 	published  map[string]int // how many versions each native service has
 	secrets    map[string]string
+	openings   []*evidence.Opening // break-glass that is pending or open
 	agents     *lru.Cache[identity.TokenHash, *agent]
 	superseded chan struct{}
 }
@@ -94,6 +96,9 @@ func (g *Gate) load(ctx context.Context, stale *state) (*state, error) {
 		return nil, err
 	}
 	next.revision = next.roster.Over(next.revision)
+	if next.openings, err = g.evidence.LiveOpenings(ctx, current.Epoch, &next.revision.Spec, next.revision.Account); err != nil {
+		return nil, err
+	}
 	if next.signing, err = assertion.Load(ctx, g.store, g.keys); err != nil {
 		return nil, err
 	}

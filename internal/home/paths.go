@@ -95,6 +95,9 @@ func (p Paths) Own(file *config.File) []string {
 	if file != nil && file.Server.TLS != nil {
 		own = append(own, p.Beside(file.Server.TLS.Key))
 	}
+	if file != nil && file.Audit.Heads != nil && file.Audit.Heads.Folder != "" {
+		own = append(own, p.Beside(file.Audit.Heads.Folder))
+	}
 	for _, path := range own {
 		if real, err := symlink.Resolve(path); err == nil {
 			own = append(own, real)

@@ -177,6 +177,9 @@ func (d *Delegation) revoke(tx *store.Tx, actor string) error {
 	if err != nil {
 		return err
 	}
+	if err := evidence.EndOpenings(tx, d.ID, "delegation_revoked", actor); err != nil {
+		return err
+	}
 	return evidence.EndSessions(tx, evidence.Selection{Delegation: d.ID}, "delegation_revoked", actor)
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/postern/postern/internal/alert"
 	"github.com/postern/postern/internal/flow"
 	"github.com/postern/postern/internal/store"
 )
@@ -111,7 +112,8 @@ func (dir *Directory) exchange(ctx context.Context, d *Delegation, refresh strin
 			return err
 		} else if !unused {
 			d.record(tx, "token.reuse", "agent:"+d.Agent, map[string]string{"cause": reuse})
-			return RevokeIn(tx, Selection{ID: d.ID}, "agent:"+d.Agent)
+			cause := alert.Cause{Kind: alert.Replay, About: "refresh_token", Account: d.Account, Agent: d.Agent}
+			return errors.Join(alert.Raise(tx, cause), RevokeIn(tx, Selection{ID: d.ID}, "agent:"+d.Agent))
 		}
 		if t, err = issue(tx, d, lifetime); err != nil {
 			return err
@@ -144,7 +146,11 @@ func (dir *Directory) Workload(ctx context.Context, terms Terms, lifetime time.D
 			WHERE account = $1 AND agent = $2 AND client = $3 AND audience = $4 AND revoked = 0 ORDER BY expires DESC LIMIT 1`,
 			terms.Account, terms.Agent, terms.Client, terms.Audience))
 		if errors.Is(err, ErrNoDelegation) {
-			if d, err = create(tx, terms, "agent:"+terms.Agent); err == nil {
+			narrowed, failed := inheritScope(tx, terms)
+			if failed != nil {
+				return failed
+			}
+			if d, err = create(tx, narrowed, "agent:"+terms.Agent); err == nil {
 				err = flow.Inherit(tx, d.ID, d.Account, d.Agent)
 			}
 		} else if err == nil && d.Expires.Before(tx.Now().Add(lifetime)) {

@@ -22,12 +22,15 @@ type Notice struct {
 
 // Post stores n for delivery. It works in any process: whichever node is
 // serving sends it, now or after its next start.
-func Post(tx *store.Tx, n Notice) error {
+func Post(tx *store.Tx, n Notice) error { return PostTo(tx, n, unrouted) }
+
+// PostTo is Post for one webhook, whichever events it asks for.
+func PostTo(tx *store.Tx, n Notice, webhook string) error {
 	body, err := json.Marshal(n)
 	if err != nil {
 		return err
 	}
-	return enqueue(tx, queued{id: "msg_" + rand.Text(), body: string(body), created: tx.Now()}, unrouted)
+	return enqueue(tx, queued{id: "msg_" + rand.Text(), body: string(body), created: tx.Now()}, webhook)
 }
 
 // unrouted stands in the webhook column until a node has looked at the notice.

@@ -34,6 +34,7 @@ type Sender struct {
 	log     *slog.Logger
 	busy    sync.Map // names of the webhooks being sent to
 	sending sync.WaitGroup
+	direct  direct
 }
 
 // NewSender returns a sender of the notices in s.
@@ -123,16 +124,21 @@ func (s *Sender) drain(ctx context.Context, name string, settings Settings) erro
 			return err
 		}
 		q := claimed[0]
-		hook, failure := settings.Webhooks[name].Expand(settings.Secret)
-		if failure == nil {
-			failure = q.send(ctx, hook, settings.Origin)
-		}
+		failure := q.sendTo(ctx, name, settings)
 		err = s.store.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error { return q.conclude(tx, name, failure) })
 		if err := errors.Join(failure, err); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (q queued) sendTo(ctx context.Context, name string, settings Settings) error {
+	hook, err := settings.Webhooks[name].Expand(settings.Secret)
+	if err != nil {
+		return err
+	}
+	return q.send(ctx, hook, settings.Origin)
 }
 
 func (q queued) conclude(tx *store.Tx, webhook string, failure error) error {

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/postern/postern/internal/alert"
 	"github.com/postern/postern/internal/audit"
 	"github.com/postern/postern/internal/evidence"
-	"github.com/postern/postern/internal/notice"
 	"github.com/postern/postern/internal/store"
 )
 
@@ -64,7 +64,7 @@ func (r *Registry) Recover(ctx context.Context, account, actor string) (string, 
 		if err := evidence.EndSessions(tx, evidence.Selection{Account: account}, "account_recovered", actor); err != nil {
 			return err
 		}
-		if err := tell(tx, "account.recovered", account, "Account %s was recovered from the host, and its passkeys were removed."); err != nil {
+		if err := tell(tx, "recovered", account); err != nil {
 			return err
 		}
 		return r.keepCode(tx, account, code, "", actor)
@@ -88,8 +88,8 @@ func (r *Registry) Recoveries(ctx context.Context) ([]Recovery, error) {
 	})(r.store.Query(ctx, `SELECT account, actor, at FROM recoveries WHERE at > $1 ORDER BY at DESC`, time.Now().Add(-recoveryShown).UnixMilli()))
 }
 
-func tell(tx *store.Tx, kind, account, sentence string) error {
-	return notice.Post(tx, notice.Notice{Type: kind, Text: fmt.Sprintf(sentence, account), Page: "/console/", Data: map[string]string{"account": account}})
+func tell(tx *store.Tx, about, account string) error {
+	return alert.Raise(tx, alert.Cause{Kind: alert.Passkey, About: about, Account: account})
 }
 
 // newCode has 100 random bits, so guessing needs no limit of its own.

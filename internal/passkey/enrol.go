@@ -99,7 +99,7 @@ func (p *Party) FinishEnrol(ctx context.Context, code, name string, answer []byt
 			Action: "passkey.add", Actor: evidence.Actor(key.Account), Account: key.Account, Challenge: challenge.ID,
 			Detail: map[string]string{"passkey": key.ID},
 		})
-		return tell(tx, "passkey.added", key.Account, "A passkey was added to account %s.")
+		return tell(tx, "added", key.Account)
 	})
 }
 
@@ -171,5 +171,5 @@ func removeOne(tx *store.Tx, who *Person, c Change, proof *Proof) error {
 		return evidence.Refusal("this is your only passkey; add another before you remove it")
 	}
 	record(tx, &audit.Record{Action: "passkey.remove", Actor: who.Actor(), Account: c.Account, Challenge: proof.ID, Detail: map[string]string{"passkey": c.Remove}})
-	return tell(tx, "passkey.removed", c.Account, "A passkey was removed from account %s.")
+	return tell(tx, "removed", c.Account)
 }

@@ -80,7 +80,8 @@ func Compile(spec Spec, w World) (*Policy, []Problem) {
 	for i, e := range spec.Entitle {
 		c.entitle(e, Key{"entitle", i}, "entitle/"+strconv.Itoa(i+1))
 	}
-	taken := map[string]bool{"baseline": true, "expose": true, "entitle": true, "scope": true, "services": true}
+	c.breakGlass(spec.BreakGlass)
+	taken := map[string]bool{breakGlassKind: true, "baseline": true, "expose": true, "entitle": true, "scope": true, "services": true}
 	for i, l := range spec.Layers {
 		c.name(l.Name, Key{"layers", i, "name"}, taken)
 		if l.Trial {

@@ -27,6 +27,8 @@ type Caller struct {
 	Path     []string
 	Scope    *CompiledScope // nil: all the account's rights
 	Through  []Caller       // the services that call on the caller's behalf, in order
+
+	BreakGlass string // the name of the one that is open for its delegation, if any
 }
 
 // Surfaces are the ways in that `via` can name.

@@ -15,12 +15,14 @@ type Scope struct {
 	Resources   []string `json:"resources,omitempty"`
 	ReadOnly    bool     `json:"read_only,omitzero"`
 	Task        string   `json:"task,omitempty"`
+	Also        []Scope  `json:"also,omitempty"` // what narrowing added: each must admit a call too
 }
 
 // CompiledScope is a Scope ready for decisions. Nil narrows nothing.
 type CompiledScope struct {
 	scope     Scope
 	selectors []selector
+	also      []*CompiledScope
 }
 
 // CompileScope checks a scope's patterns and selectors.
@@ -35,6 +37,13 @@ func CompileScope(s Scope) (*CompiledScope, error) {
 			return nil, fmt.Errorf("the scope's resource %q: %w", text, err)
 		}
 		compiled.selectors = append(compiled.selectors, sel)
+	}
+	for _, part := range s.Also {
+		also, err := CompileScope(part)
+		if err != nil {
+			return nil, err
+		}
+		compiled.also = append(compiled.also, also)
 	}
 	return compiled, nil
 }
@@ -51,7 +60,8 @@ func (s *CompiledScope) offers(e *entry) bool {
 	}
 	return (!s.scope.ReadOnly || !e.Writes()) && (s.scope.Task == "" || slices.Contains(e.Tasks, s.scope.Task)) &&
 		(len(s.scope.Checkpoints) == 0 || anyMatches(s.scope.Checkpoints, e.ID())) &&
-		!slices.ContainsFunc(e.outlines, func(o outline) bool { return !o.reachedBy(s.selectors) })
+		!slices.ContainsFunc(e.outlines, func(o outline) bool { return !o.reachedBy(s.selectors) }) &&
+		!slices.ContainsFunc(s.also, func(also *CompiledScope) bool { return !also.offers(e) })
 }
 
 // admits reports whether every resource of the request is within the scope.
@@ -61,6 +71,11 @@ func (s *CompiledScope) admits(req *Request) (bool, error) {
 	}
 	for _, r := range req.Input.Resources {
 		if ok, err := selects(s.selectors, r, req.Account, false, false); !ok {
+			return false, err
+		}
+	}
+	for _, also := range s.also {
+		if ok, err := also.admits(req); !ok {
 			return false, err
 		}
 	}

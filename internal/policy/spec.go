@@ -13,6 +13,8 @@ type Spec struct {
 	Expose  []Expose  `yaml:"expose" empty:"ok"`
 	Entitle []Entitle `yaml:"entitle" empty:"ok"`
 	Layers  []Layer   `yaml:"layers" empty:"ok"`
+
+	BreakGlass []BreakGlass `yaml:"break_glass" empty:"ok"`
 }
 
 // Expose offers checkpoints on surfaces.

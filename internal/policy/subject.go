@@ -27,7 +27,7 @@ func (c *Caller) names(visit func(kind, name string) bool) bool {
 	}
 	return each("account", c.Account.ID) && each("group", c.Account.Groups...) && each("role", c.Account.Roles...) &&
 		each("agent", c.Agent) && each("declared", strings.ToLower(c.Declared)) && each("device", c.Device) &&
-		each("via", c.Surface) && each("path", c.Path...)
+		each("via", c.Surface) && each("path", c.Path...) && each(breakGlassKind, c.BreakGlass)
 }
 
 // subject is a parsed "kind:pattern".
