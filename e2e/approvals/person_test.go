@@ -160,7 +160,8 @@ func (p *person) inboxHolds(n int) {
 
 func (p *person) who() *passkey.Person {
 	p.t.Helper()
-	who, err := p.inspect().People.Person(p.t.Context(), p.cookie.Value)
+	signIn, _, _ := strings.Cut(p.cookie.Value, ".")
+	who, err := p.inspect().People.Person(p.t.Context(), signIn)
 	check(p.t, err)
 	return who
 }

@@ -131,6 +131,37 @@ func TestPostFromAnotherPortIsRefused(t *testing.T) {
 	g.Agent("me", "coder").Call("shop_get_order", `{"order":1}`).WantCode("")
 }
 
+// A server on another port of localhost is sent the cookie, but not the secret that it counts with.
+func TestCookieFromAnotherPortOpensNothing(t *testing.T) {
+	g, _ := serve(t)
+	cookies := make(chan string, 1)
+	other := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/console/" {
+			cookies <- r.Header.Get("Cookie")
+		}
+	}))
+	defer other.Close()
+	b, agent := browser.Start(t), g.Agent("lead", "coder")
+	b.Enrol(g, "lead")
+	call, secret := pause(t, agent, "shop_refund", refund), b.Eval(`localStorage.getItem("postern-secret")`)
+	b.Open(strings.Replace(other.URL, "127.0.0.1", "localhost", 1) + "/console/")
+	cookie, holder := <-cookies, stranger(t, g)
+	untagged, _, _ := strings.Cut(cookie, ".")
+	for _, headers := range [][]string{
+		{"Cookie", cookie}, {"Cookie", untagged}, {"Cookie", cookie, "Postern-Browser", "another"}, {"Cookie", cookie, "Sec-Fetch-Mode", "navigate"},
+	} {
+		kit.Lacks(t, holder.do("GET", call.path, "", headers...).body, "kettle")
+		for _, path := range []string{call.path + "/reject", "/console/pause"} {
+			if got := holder.do("POST", path, "", headers...); got.status != 401 && got.status != 403 {
+				t.Errorf("%s with %q gave %d", path, headers[2:], got.status)
+			}
+		}
+	}
+	call.resume(agent).WantCode("approval_required")
+	kit.Contains(t, holder.do("GET", call.path, "", "Cookie", cookie, "Postern-Browser", secret).body, "kettle")
+	holder.want(403, holder.do("POST", "/console/sign-in", "", "Sec-Fetch-Mode", "navigate")) // no browser gets a cookie that counts alone
+}
+
 // The proxy here rewrites Host, which must not lead to a loop of redirects.
 func TestBehindAProxyThatServesHTTPS(t *testing.T) {
 	t.Parallel()

@@ -57,9 +57,12 @@ func TestOfficialClientSignsInAtARealProvider(t *testing.T) {
 
 	b.Open(client("open "))
 	b.Submit("#sso button")
-	b.Fill("[name=login]", "clerk")
-	b.Fill("[name=password]", "any")
-	b.Submit("[type=submit]")
+	logIn := func() {
+		b.Fill("[name=login]", "clerk")
+		b.Fill("[name=password]", "any")
+		b.Submit("[type=submit]")
+	}
+	logIn()
 	b.Submit("[type=submit]") // the provider's consent
 	b.Await("offline access")
 	b.Submit("[type=submit]")
@@ -67,6 +70,7 @@ func TestOfficialClientSignsInAtARealProvider(t *testing.T) {
 	provider("granted refresh_token")
 	b.Click("[name=service][value=depot]")
 	b.Submit("#consent button")
+	logIn() // a session at the provider is no more a fresh proof than one at the console
 	b.Await("Back at the client")
 
 	client("called")

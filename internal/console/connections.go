@@ -2,7 +2,6 @@ package console
 
 import (
 	"maps"
-	"net/http"
 	"slices"
 	"time"
 
@@ -36,11 +35,7 @@ func (c *console) linkable(v *visit) (*upstream.Service, error) {
 }
 
 // attemptCookie ties a sign-in at a service to the browser that began it.
-func (c *console) attemptCookie(s *upstream.Service, value string) *http.Cookie {
-	cookie := c.cookie(value)
-	cookie.Name, cookie.MaxAge = cookie.Name+"-to-"+s.Name, min(cookie.MaxAge, int(upstream.ConnectTime.Seconds()))
-	return cookie
-}
+func attemptCookie(s *upstream.Service) string { return "-to-" + s.Name }
 
 // link takes a passkey: whoever chooses the account at the service chooses where this person's agents put their data.
 func (c *console) link(v *visit) (reply, error) {
@@ -65,7 +60,7 @@ func (c *console) link(v *visit) (reply, error) {
 	if err != nil {
 		return reply{}, c.notLinked(s, err)
 	}
-	http.SetCookie(v.w, c.attemptCookie(s, cookie))
+	c.setCookie(v, attemptCookie(s), cookie, upstream.ConnectTime)
 	return reply{Next: address}, nil
 }
 
@@ -74,15 +69,11 @@ func (c *console) linkReturn(v *visit) error {
 	if err != nil {
 		return err
 	}
-	spent, sealed := c.attemptCookie(s, ""), ""
-	if cookie, err := v.Cookie(spent.Name); err == nil {
-		sealed = cookie.Value
-	}
-	if err := s.Finish(v.Context(), v.who.ID, v.who.SignIn, sealed, v.Form); err != nil {
+	if err := s.Finish(v.Context(), v.who.ID, v.who.SignIn, c.readCookie(v, attemptCookie(s)), v.Form); err != nil {
 		return c.notLinked(s, err)
 	}
-	http.SetCookie(v.w, spent)
-	http.Redirect(v.w, v.Request, gate.ConnectionsPage, http.StatusSeeOther)
+	c.dropCookie(v, attemptCookie(s))
+	v.redirect(gate.ConnectionsPage)
 	return nil
 }
 

@@ -49,7 +49,7 @@ func (c *console) consentPage(v *visit) (view, error) {
 }
 
 // consent takes a fresh proof, as a sign-in can be stolen: a passkey or, from
-// someone who has none, a trip to the identity provider.
+// someone who has none, authenticating anew at the identity provider.
 func (c *console) consent(v *visit) (reply, error) {
 	answer, given := v.answer()
 	v.PostForm.Del("answer")
@@ -65,7 +65,7 @@ func (c *console) consent(v *visit) (reply, error) {
 		return reply{}, err
 	}
 	if keys, err := c.people.List(v.Context(), v.who.ID); err == nil && len(keys) == 0 && c.isVouched(v) {
-		return c.travel(v, sso.Trip{Purpose: toConsent, Data: chosen, Account: v.who.ID})
+		return c.travel(v, sso.Trip{Purpose: toConsent, Data: chosen, Account: v.who.ID, Fresh: true})
 	}
 	return ask(c.people.Ask(v.Context(), v.who, toConsent, []byte(chosen)))
 }

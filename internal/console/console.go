@@ -85,8 +85,7 @@ func (c *console) shield(next http.Handler) http.Handler {
 // no passkeys. With a public name there is no redirect, since a proxy that
 // rewrites Host would make it a loop: the page's script shows the way instead.
 func (c *console) cameByAddress(r *http.Request) bool {
-	origin, err := url.Parse(c.people.Origin())
-	return err == nil && origin.Hostname() == "localhost" && (&url.URL{Host: r.Host}).Hostname() != "localhost"
+	return c.onLocalhost() && (&url.URL{Host: r.Host}).Hostname() != "localhost"
 }
 
 func asset(w http.ResponseWriter, r *http.Request) {

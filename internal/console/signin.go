@@ -2,29 +2,12 @@ package console
 
 import (
 	"maps"
-	"net/http"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/postern/postern/internal/passkey"
 )
-
-// cookie carries a sign-in. It is Lax so that the link in a notice opens its
-// page; no page acts.
-func (c *console) cookie(value string) *http.Cookie {
-	cookie := &http.Cookie{
-		Name: "postern-" + c.installation, Value: value, Path: root,
-		MaxAge: int(passkey.SignInLifetime.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode,
-	}
-	if strings.HasPrefix(c.people.Origin(), "https:") { // the prefix keeps other hosts of the domain from planting one
-		cookie.Name, cookie.Path, cookie.Secure = "__Host-"+cookie.Name, "/", true
-	}
-	if value == "" {
-		cookie.MaxAge = -1
-	}
-	return cookie
-}
 
 // next is where to go after signing in. It never leaves the console.
 func (v *visit) next() string {
@@ -38,7 +21,7 @@ func (v *visit) next() string {
 func (c *console) signedIn(v *visit) func(cookie string, err error) (reply, error) {
 	return func(cookie string, err error) (reply, error) {
 		if err == nil {
-			http.SetCookie(v.w, c.cookie(cookie))
+			c.setCookie(v, "", cookie, passkey.SignInLifetime)
 		}
 		return reply{Next: v.next()}, err
 	}
@@ -84,6 +67,6 @@ func (c *console) signOut(v *visit) (reply, error) {
 	if err := c.people.SignOut(v.Context(), v.who); err != nil {
 		return reply{}, err
 	}
-	http.SetCookie(v.w, c.cookie(""))
+	c.dropCookie(v, "")
 	return reply{Next: signInPath}, nil
 }

@@ -5,6 +5,7 @@ import (
 	"net/url"
 
 	"github.com/postern/postern/internal/evidence"
+	"github.com/postern/postern/internal/passkey"
 	"github.com/postern/postern/internal/sso"
 )
 
@@ -27,11 +28,7 @@ func (c *console) isVouched(v *visit) bool {
 }
 
 // ticketCookie binds a trip to the browser that began it.
-func (c *console) ticketCookie(ticket string) *http.Cookie {
-	cookie := c.cookie(ticket)
-	cookie.Name, cookie.MaxAge = cookie.Name+"-sso", min(cookie.MaxAge, int(sso.TripLifetime.Seconds()))
-	return cookie
-}
+const ticketCookie = "-sso"
 
 func (c *console) travel(v *visit, trip sso.Trip) (reply, error) {
 	address, ticket, err := c.oauth.Providers.Begin(v.Context(), trip)
@@ -40,7 +37,7 @@ func (c *console) travel(v *visit, trip sso.Trip) (reply, error) {
 	} else if len(ticket) > maxTicket {
 		return reply{}, evidence.Refusal("this is too much to take to the identity provider and back; sign in at the console's front page and enrol a passkey first, or choose fewer services")
 	}
-	http.SetCookie(v.w, c.ticketCookie(ticket))
+	c.setCookie(v, ticketCookie, ticket, sso.TripLifetime)
 	return reply{Next: address}, nil
 }
 
@@ -71,15 +68,11 @@ func (c *console) stepUp(v *visit) (reply, error) {
 // callback is the one GET that acts. What it does was posted before, and is
 // sealed in the ticket; the provider's answer is the proof for it.
 func (c *console) callback(v *visit) error {
-	var ticket string
-	if cookie, err := v.Cookie(c.ticketCookie("").Name); err == nil {
-		ticket = cookie.Value
-	}
-	back, err := c.oauth.Providers.Finish(v.Context(), ticket, v.Form)
+	back, err := c.oauth.Providers.Finish(v.Context(), c.readCookie(v, ticketCookie), v.Form)
 	if err != nil {
 		return err
 	}
-	http.SetCookie(v.w, c.ticketCookie(""))
+	c.dropCookie(v, ticketCookie)
 	next, err := c.arrive(v, back)
 	switch {
 	case err != nil:
@@ -87,7 +80,7 @@ func (c *console) callback(v *visit) error {
 	case next.Code != "":
 		return c.render(v, http.StatusOK, view{Template: "first_passkey", Title: "Enrol a passkey", Data: next.Code})
 	}
-	http.Redirect(v.w, v.Request, next.Next, http.StatusSeeOther)
+	v.redirect(next.Next)
 	return nil
 }
 
@@ -105,7 +98,7 @@ func (c *console) arrive(v *visit, back *sso.Return) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	http.SetCookie(v.w, c.cookie(cookie))
+	c.setCookie(v, "", cookie, passkey.SignInLifetime)
 	if v.who, err = c.people.Person(v.Context(), cookie); err != nil {
 		return reply{}, err
 	}

@@ -56,6 +56,16 @@ func (v *visit) json(status int, value any) {
 	_ = json.MarshalWrite(v.w, value) // only a closed connection fails it
 }
 
+// redirect leaves it to the script to go on, if that is who asks: it could not follow to another site.
+func (v *visit) redirect(to string) {
+	if v.Header.Get(secretHeader) == "" {
+		http.Redirect(v.w, v.Request, to, http.StatusSeeOther)
+		return
+	}
+	v.w.Header().Set("Location", to)
+	v.w.WriteHeader(http.StatusNoContent)
+}
+
 // A reply is what follows an act.
 type reply struct {
 	Options jsontext.Value `json:"options,omitzero"` // ask the passkey this, and post again
@@ -70,9 +80,16 @@ func ask(options jsontext.Value, err error) (reply, error) { return reply{Option
 func (c *console) handle(pattern string, need role, serve func(*visit) error) {
 	c.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		v := &visit{Request: r, w: w}
-		err := c.admit(v, need)
-		if err == nil {
-			err = serve(v)
+		var err error
+		switch lacks := c.lacksSecret(r); {
+		case lacks && r.Method == http.MethodGet:
+			err = c.render(v, http.StatusOK, view{Template: "opening", Title: "Opening"})
+		case lacks:
+			err = forbidden("this form needs JavaScript")
+		default:
+			if err = c.admit(v, need); err == nil {
+				err = serve(v)
+			}
 		}
 		if err != nil {
 			c.fail(v, err)
@@ -102,16 +119,16 @@ func (c *console) act(path string, need role, do func(*visit) (reply, error)) {
 		case done.Next == "":
 			return evidence.Refusal("this takes a passkey, which needs JavaScript")
 		default:
-			http.Redirect(v.w, v.Request, done.Next, http.StatusSeeOther)
+			v.redirect(done.Next)
 		}
 		return nil
 	})
 }
 
 // admit finds the person by their cookie alone. An agent's token is never looked at.
-func (c *console) admit(v *visit, need role) error {
-	if cookie, err := v.Cookie(c.cookie("").Name); err == nil {
-		if v.who, err = c.people.Person(v.Context(), cookie.Value); err != nil && !errors.Is(err, passkey.ErrSignedOut) {
+func (c *console) admit(v *visit, need role) (err error) {
+	if cookie := c.readCookie(v, ""); cookie != "" {
+		if v.who, err = c.people.Person(v.Context(), cookie); err != nil && !errors.Is(err, passkey.ErrSignedOut) {
 			return err
 		}
 	}
@@ -144,7 +161,7 @@ func (c *console) fail(v *visit, err error) {
 	_, refused := errors.AsType[evidence.Refusal](err)
 	switch _, barred := errors.AsType[forbidden](err); {
 	case errors.Is(err, passkey.ErrSignedOut) && v.Method == http.MethodGet && !v.wantsJSON():
-		http.Redirect(v.w, v.Request, signInPath+"?next="+url.QueryEscape(v.URL.RequestURI()), http.StatusSeeOther)
+		v.redirect(signInPath + "?next=" + url.QueryEscape(v.URL.RequestURI()))
 		return
 	case errors.Is(err, passkey.ErrSignedOut):
 		status, message = http.StatusUnauthorized, "you are not signed in; reload the page to sign in"

@@ -25,10 +25,14 @@ func (b *Browser) Enrol(g *kit.Gateway, account string) {
 	b.Submit("main button")
 }
 
+// loaded is true once a page is whole. On localhost, the console's script fills it after the browser is done.
+const loaded = `document.readyState === "complete" && !document.documentElement.ariaBusy`
+
 // Open loads a page.
 func (b *Browser) Open(url string) {
 	b.t.Helper()
 	Run(b, chromedp.Navigate(url))
+	b.Until(loaded)
 }
 
 // Click clicks the first element that a CSS selector finds, once it can be seen.
@@ -55,7 +59,7 @@ func (b *Browser) Submit(selector string) {
 	const refusal = `document.querySelector("form [role=alert]")`
 	b.Eval(`(window.left = true, ` + refusal + `?.remove())`)
 	b.Click(selector)
-	b.Until(`!window.left && document.readyState === "complete" || ` + refusal)
+	b.Until(`!window.left && ` + loaded + ` || ` + refusal)
 	if text := b.Eval(refusal + `?.textContent ?? ""`); text != "" {
 		b.t.Fatalf("%s was refused: %s", selector, text)
 	}
@@ -73,7 +77,7 @@ func (b *Browser) Text() string {
 // Await waits until the page says text.
 func (b *Browser) Await(text string) {
 	b.t.Helper()
-	b.Until(`document.readyState === "complete" && document.body.innerText.includes(` + kit.Quote(text) + `)`)
+	b.Until(loaded + ` && document.body.innerText.includes(` + kit.Quote(text) + `)`)
 }
 
 // Until waits until a script is truthy, on this page or one that follows it.

@@ -1,5 +1,7 @@
 // Posts every form, asks the passkey where the server wants it, and shows a refusal beside the form.
 
+import { originHeaders } from "./origin.js";
+
 /** @typedef {{options?: object | null, next?: string, code?: string, ticket?: string, error?: string}} Reply */
 
 /**
@@ -8,7 +10,7 @@
  * @returns {Promise<Reply>}
  */
 async function post(address, body) {
-  const response = await fetch(address, { method: "POST", body, headers: { Accept: "application/json" } }).catch(() => {
+  const response = await fetch(address, { method: "POST", body, headers: { Accept: "application/json", ...originHeaders() } }).catch(() => {
     throw new Error("Postern did not answer. Reload the page to see how things stand.");
   });
   /** @type {Reply} */

@@ -1,5 +1,7 @@
 // Keeps the count of waiting requests and the inbox current, tells the person of new ones, and moves by keyboard.
 
+import { fetchPage, originHeaders } from "./origin.js";
+
 const pollEvery = 2000;
 const title = document.title;
 const badge = /** @type {HTMLElement} */ (document.getElementById("waiting"));
@@ -21,25 +23,10 @@ function showSelection() {
   button.textContent = selected ? `Review ${selected} together` : "Review together";
 }
 
-/**
- * Unlike a parser that takes a string, this stays within the page's policy of trusted types.
- * @returns {Promise<Document | null>}
- */
-function fetchPage() {
-  return new Promise((resolve, reject) => {
-    const request = new XMLHttpRequest();
-    request.open("GET", location.href);
-    request.responseType = "document";
-    request.onload = () => resolve(request.responseXML);
-    request.onerror = reject;
-    request.send();
-  });
-}
-
 // The selection and the focus stay where they were. A new request is never selected.
 async function redrawInbox() {
   const list = document.getElementById("live");
-  const fresh = list && (await fetchPage())?.getElementById("live");
+  const fresh = list && (await fetchPage()).responseXML?.getElementById("live");
   if (!fresh) return;
   const selected = new Set(boxes().filter((box) => box.checked).map((box) => box.value));
   const name = (/** @type {Element | null} */ element) => element?.id || element?.getAttribute("href");
@@ -71,7 +58,7 @@ function notify(total) {
 }
 
 async function poll() {
-  const response = await fetch("/console/waiting", { headers: { Accept: "application/json" } });
+  const response = await fetch("/console/waiting", { headers: { Accept: "application/json", ...originHeaders() } });
   if (response.status === 401) return "You are signed out. Reload the page to sign in.";
   if (!response.ok) throw new Error(response.statusText);
   /** @type {{total: number, newest: string}} */
