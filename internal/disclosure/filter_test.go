@@ -161,12 +161,13 @@ func TestErrorsAndNotices(t *testing.T) {
 	notice := []byte(`{"progress":1,"total":2,"message":"at 4111111111111111","data":{"card":"4111111111111111"}}`)
 	result := func(v *View, body []byte, kind Kind) []byte { out, _, _ := v.Result(body, kind); return out }
 	for want, got := range map[string][]byte{
-		`{"message":` + withheldError + `,"code":-32000}`:                     result(closed, fault, Fault),
-		`{"message":` + withheldError + `,"status":404}`:                      result(closed, []byte(`{"status":404,"body":"x"}`), FailedValue),
-		`{"code":-32000,"message":"no ****","data":{"card":"****"}}`:          result(open, fault, Fault),
-		`{"progress":1,"total":2}`:                                            closed.Notice(notice),
-		`{"progress":1,"total":2,"message":"at ****","data":{"card":"****"}}`: open.Notice(notice),
-		``: closed.Notice([]byte(`{"level":"info","data":"4111111111111111"}`)),
+		`{"message":` + withheldError + `,"code":-32000}`:                             result(closed, fault, Fault),
+		`{"message":` + withheldError + `,"status":404}`:                              result(closed, []byte(`{"status":404,"body":"x"}`), FailedValue),
+		`{"code":-32000,"message":"no ****","data":{"card":"****"}}`:                  result(open, fault, Fault),
+		`{"progress":1,"total":2}`:                                                    closed.Notice(notice),
+		`{"progress":1,"total":2,"message":"at ****1111","data":{"card":"****1111"}}`: open.Notice(notice),
+		`{"level":"info","data":{}}`:                                                  open.Notice([]byte(`{"level":"info","data":{"unlisted":"x"},"_meta":{"unlisted":"x"}}`)),
+		``:                                                                            closed.Notice([]byte(`{"level":"info","data":"4111111111111111"}`)),
 	} {
 		if string(got) != want {
 			t.Errorf("got %s, want %s", got, want)

@@ -59,6 +59,7 @@ func (r *ruleset) credentials(text []byte, report func(kind string, start, end i
 		end := reach(text, start+minToken, len(text), token)
 		r.inRun(text[:end], start, report)
 		assertions(text[:end], start, report)
+		webTokens(text[:end], start, report)
 		start = end + 1
 	}
 	privateKeys(text, report)

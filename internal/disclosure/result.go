@@ -16,7 +16,7 @@ const (
 	Value                   // any JSON value
 	FailedValue             // any JSON value that reports a failure
 	Fault                   // a JSON-RPC error object
-	Prose                   // a prompt, a resource or anything else whose form has no fields to list
+	Prose                   // a prompt, a resource, a completion or a service's request
 )
 
 // View is what one caller may see of one call.
@@ -26,7 +26,7 @@ type View struct {
 	Echoes   []Held        // the aliases that the call resolved
 
 	Record     string            // the one resource that the call acts on, if there is one
-	Mint       func(Held) string // names the alias of a value
+	Mint       func(Held) string // names the alias of a value; nil where none can be kept
 	Refiltered bool              // the result has been through a view, whose masks and aliases stand
 }
 
@@ -89,30 +89,31 @@ func (v *View) Result(body []byte, kind Kind) (out []byte, held []Held, err erro
 }
 
 func (f *filter) plain(body []byte) ([]byte, error) {
+	if isFile(body) {
+		if !f.media {
+			return nil, errMedia
+		}
+		return body, nil
+	}
 	if body[0] != '"' {
 		out, err := f.data(body)
 		f.shown = append(f.shown, out)
 		return out, err
 	}
-	if text := unquote(body); structured(text) {
+	text := unquote(body)
+	if structured(text) {
 		out, err := f.plain(bytes.TrimSpace(text))
 		return payload.AppendString(nil, string(out)), err
 	}
-	if !f.text {
+	if !f.text || opensLikeData(text) {
 		return nil, errProse
 	}
 	return body, nil
 }
 
-func (f *filter) prose(body []byte) ([]byte, error) {
-	if !f.text {
-		return nil, errProse
-	}
-	if !f.media && (bytes.Contains(body, []byte(`"blob"`)) || bytes.Contains(body, []byte(`"data"`))) {
-		return nil, errMedia
-	}
-	f.open()
-	return f.data(body)
+// isFile reports whether value is the form in which an HTTP operation gives a body that is not text.
+func isFile(value []byte) bool {
+	return bytes.HasPrefix(value, []byte(`{"mimeType":`)) && payload.Get(value, "blob") != nil && bytes.Equal(value, pick(value, "mimeType", "blob"))
 }
 
 // failure filters an error that is not a tool result. Its numeric code is always kept.
@@ -145,30 +146,6 @@ func (f *filter) finish(out []byte, err error) ([]byte, error) {
 		return nil, err
 	}
 	return out, nil
-}
-
-// Notice returns what may be seen of the params of a progress notice or log
-// message, or nil. They come before the result, when it is not yet known which
-// values it withholds, so their text passes only where prose is shown.
-func (v *View) Notice(params []byte) []byte {
-	if !v.Filters() && len(v.Echoes) == 0 {
-		return params
-	}
-	f := v.filter()
-	out := params
-	if !f.text {
-		out = nil
-		for _, name := range []string{"progress", "total"} {
-			if n := payload.Get(params, name); n != nil && n[0]-'0' <= 9 {
-				out = payload.Set(out, name, n)
-			}
-		}
-	} else if v.Filters() {
-		f.open()
-		out, _ = f.data(params) // nil on error, which drops the notice
-	}
-	out, _ = f.finish(out, nil)
-	return out
 }
 
 // copies returns each copy of a result's data as JSON.

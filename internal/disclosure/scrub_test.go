@@ -101,6 +101,24 @@ func TestWellKnownFormats(t *testing.T) {
 
 func decode(quoted string) (s string) { _ = json.Unmarshal([]byte(quoted), &s); return s }
 
+func TestWebTokens(t *testing.T) {
+	s, part := NewScrubber(testKey, nil), base64.RawURLEncoding.EncodeToString
+	jwt := func(claims string) string {
+		return part([]byte(`{"alg":"HS256"}`)) + "." + part([]byte(claims)) + "." + random(seeded(), base62+"-_", 43)
+	}
+	value := jwt(`{"sub":"someone","exp":4102444800}`)
+	for _, around := range []string{"%s", "Bearer %s.", "KEY=%s\n", "https://a.example/t/%s/next", "a.eyJ.eyJ.%s"} {
+		if got, want := s.Text(fmt.Sprintf(around, value)), fmt.Sprintf(around, s.placeholder("jwt", []byte(value))); got != want {
+			t.Errorf("%q became %s", around, got)
+		}
+	}
+	for _, data := range []string{jwt(`{"offset":50,"query":"kettles and cups"}`), jwt(`{"sub":"1234567890","name":"John Doe"}`), jwt(`{"sub":"cut short`), value[:len(value)-1]} {
+		if got := s.Text(data); got != data {
+			t.Errorf("%s became %s", data, got)
+		}
+	}
+}
+
 func TestEveryRuleCompiles(t *testing.T) {
 	ids := map[string]bool{}
 	for _, formats := range wellKnown().formats {

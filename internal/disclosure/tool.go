@@ -123,19 +123,9 @@ func (t *toolResult) block(block []byte) ([]byte, error) {
 		}
 		return withText([]byte(`{"type":"text"}`), text), nil
 	case "resource":
-		resource := payload.Get(block, "resource")
-		out := pick(resource, "uri", "mimeType", "blob")
-		if payload.Get(out, "blob") == nil {
-			text, _, err := t.content(payload.Get(resource, "text"))
-			if err != nil {
-				return nil, err
-			}
-			// Nothing says what a URI holds, so it counts as prose.
-			if out = withText(out, text); !t.text {
-				out = payload.Set(out, "uri", []byte(`"postern:withheld"`))
-			}
-		} else if !t.media {
-			return nil, errMedia
+		out, err := t.resource(payload.Get(block, "resource"))
+		if err != nil {
+			return nil, err
 		}
 		return payload.Set(pick(block, "type"), "resource", out), nil
 	case "image", "audio":
@@ -151,6 +141,23 @@ func (t *toolResult) block(block []byte) ([]byte, error) {
 	return nil, errProse
 }
 
+func (t *toolResult) resource(resource []byte) ([]byte, error) {
+	out := pick(resource, "uri", "mimeType", "blob")
+	if payload.Get(out, "blob") == nil {
+		text, _, err := t.content(payload.Get(resource, "text"))
+		if err != nil {
+			return nil, err
+		}
+		out = withText(out, text)
+	} else if !t.media {
+		return nil, errMedia
+	}
+	if !t.text { // nothing says what a URI holds, so it counts as prose
+		out = payload.Set(out, "uri", []byte(`"postern:withheld"`))
+	}
+	return out, nil
+}
+
 // content filters the text of a JSON string, which holds data or prose.
 func (t *toolResult) content(quoted []byte) (out []byte, isData bool, err error) {
 	if len(quoted) == 0 || quoted[0] != '"' {
@@ -164,13 +171,17 @@ func (t *toolResult) content(quoted []byte) (out []byte, isData bool, err error)
 		if out, err = t.copy(text); err != nil {
 			return nil, false, err
 		}
-	// Text that opens like JSON and is not, such as a reply cut short, is no prose: its fields would pass unseen.
-	case t.text && !bytes.HasPrefix(bytes.TrimLeft(text, "[ \t\r\n\ufeff"), []byte("{")):
+	case t.text && !opensLikeData(text):
 		return text, false, nil
 	default:
 		return nil, false, errProse
 	}
 	return out, true, nil
+}
+
+// opensLikeData keeps text that is nearly JSON, such as a reply cut short, from counting as prose: its fields would pass unseen.
+func opensLikeData(text []byte) bool {
+	return bytes.HasPrefix(bytes.TrimLeft(text, "[ \t\r\n\ufeff"), []byte("{"))
 }
 
 func withText(object, text []byte) []byte {

@@ -181,7 +181,7 @@ func (f *filter) standIn(dst, raw []byte, n *node, m mode, at place, inList bool
 		text = masked(scalar(raw))
 	case f.echoed(raw) != "":
 		text = f.echoed(raw)
-	case at.record() != "":
+	case at.record() != "" && f.Mint != nil:
 		held := f.binding(raw, at)
 		held.Alias = f.Mint(held)
 		if text = held.Alias; f.hold(held) != nil {
