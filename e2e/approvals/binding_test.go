@@ -95,6 +95,22 @@ func TestPolicyIsDecidedAgain(t *testing.T) {
 	r.shop.WantCalls(1)
 }
 
+func TestDeniedRepeatEndsTheApproval(t *testing.T) {
+	const asks, denies = "require: {confirm: true}", `require: {confirm: true}}, {checkpoints: [shop/pay], when: 'via == "VIA"', deny: Closed.`
+	r := start(t, require("{confirm: true}"))
+	h, other := r.ask(pay, ten), r.ask(pay, `{"order":8}`)
+	r.enrolled("me").approve(h, other)
+
+	r.change(asks, strings.Replace(denies, "VIA", "mcp", 1))
+	r.agent.Call("shop_pay", `{"order":8}`).WantCode("denied") // on another path, so it is not the approved call
+	r.change(`"mcp"'`, `"http"'`)
+	r.agent.Invoke(pay, ten).Want(http.StatusForbidden, "denied")
+	r.change(strings.Replace(denies, "VIA", "http", 1), asks)
+	r.invalid(h, "call refused")
+	r.shop.WantCalls(0)
+	r.runs(other)
+}
+
 func TestDeadlinesEndAnApproval(t *testing.T) {
 	r := start(t, `layers:
   - name: desk

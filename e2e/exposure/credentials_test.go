@@ -2,6 +2,7 @@ package exposure_test
 
 import (
 	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"testing"
 
@@ -15,6 +16,9 @@ func TestCredentialsInBothDirections(t *testing.T) {
 	t.Parallel()
 	secret, exempt := githubToken("secret"), githubToken("fixture")
 	file := "A=" + secret + "\nB=" + exempt + "\nC=AKIAIOSFODNN7" + "EXAMPLE\n"
+	part := func(text string) string { return base64.RawURLEncoding.EncodeToString([]byte(text)) }
+	jwt := part(`{"alg":"HS256"}`) + "." + part(`{"role":"admin"}`) + "." + part(secret)
+	file += "D=" + jwt
 	files := kit.NewTarget(t,
 		kit.Read("read", "").With(func(*kit.Call) string { return kit.Structured(`{"text":` + kit.Quote(file) + `}`) }),
 		kit.Write("write", `{"text":{"type":"string"}}`),
@@ -26,11 +30,11 @@ func TestCredentialsInBothDirections(t *testing.T) {
 
 	read := agent.Call("shop_read", `{}`).WantCode("")
 	text := kit.Get(read.Text(), "text")
-	kit.Contains(t, text, "A=[postern-redacted:github-pat:", "]\nB="+exempt, "EXAMPLE\n")
-	kit.Lacks(t, read.Body, secret)
+	kit.Contains(t, text, "A=[postern-redacted:github-pat:", "]\nB="+exempt, "EXAMPLE\nD=[postern-redacted:jwt:")
+	kit.Lacks(t, read.Body, secret, jwt)
 
 	kit.Contains(t, agent.Invoke("shop/write@1", `{"text":`+kit.Quote(text)+`}`).Want(400, "invalid_input").Body, "overwrite the real value", "did not run")
-	for _, input := range []string{`{"text":"use ` + secret + `"}`, `{"text":"` + agent.Token + `"}`} {
+	for _, input := range []string{`{"text":"use ` + secret + `"}`, `{"text":"` + jwt + `"}`, `{"text":"` + agent.Token + `"}`} {
 		kit.Lacks(t, agent.Invoke("shop/write@1", input).Want(403, "data_flow_denied").Body, secret, agent.Token)
 	}
 	agent.Invoke("shop/keep@1", `{"name":"`+secret+`"}`).Want(403, "data_flow_denied")

@@ -1,8 +1,13 @@
 package exposure_test
 
 import (
+	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/postern/postern/e2e/kit"
 )
@@ -104,6 +109,37 @@ func TestOfficialClientsAcceptFilteredResults(t *testing.T) {
 	listed := g.Agent("me", "lister").MCP("tools/list", "{}").Body
 	kit.Contains(t, listed, "Takes only the alias of this record's email")
 	kit.Lacks(t, listed, `"legal"`, `"street"`, `"format"`)
+}
+
+// The official Go client does not check results itself, so this uses the validator that its servers check theirs with.
+func TestFilteredResultsMeetTheirSchemasInTheGoClient(t *testing.T) {
+	t.Parallel()
+	g := kit.Serve(t, configuration(newShop(t), settings)+tighter)
+	for _, name := range []string{"support", "contractor"} {
+		for _, era := range kit.Eras {
+			session := g.Agent("me", name).Connect(era)
+			list, err := session.ListTools(t.Context(), nil)
+			check(t, err)
+			listed, err := json.Marshal(list.Tools[slices.IndexFunc(list.Tools, func(tool *mcp.Tool) bool { return tool.Name == "shop_get_customer" })].OutputSchema)
+			check(t, err)
+			var schema jsonschema.Schema
+			check(t, json.Unmarshal(listed, &schema))
+			resolved, err := schema.Resolve(nil)
+			check(t, err)
+			result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "shop_get_customer", Arguments: map[string]any{"id": 1}})
+			check(t, err)
+			if err := resolved.Validate(result.StructuredContent); err != nil || schema.Properties["card"] == nil || result.StructuredContent == nil {
+				t.Errorf("%s, %s: %v does not meet %s: %v", name, era, result.StructuredContent, listed, err)
+			}
+		}
+	}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 // A server on the official SDK says the address in every way it has.

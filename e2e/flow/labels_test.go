@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -222,6 +223,15 @@ func TestConditionsTestLabels(t *testing.T) {
 	r.agent.Invoke("desk/plain@1", `{}`).Want(200, "")
 }
 
+func TestReviewListsTheReadsThatARuleAskedAbout(t *testing.T) {
+	r := start(t, `layers: [{name: org, rules: [{checkpoints: [desk/plain], when: '"untrusted" in labels', require: {confirm: true}},
+  {checkpoints: [desk/pay], require: {confirm: true}}]}]`)
+	readTicket(r.agent)
+	me := r.person("me")
+	kit.Contains(t, me.review(r.agent.Invoke("desk/plain@1", `{}`).Want(202, "approval_required")), "tickets/1", "This is a new conversation")
+	kit.Lacks(t, me.review(r.agent.Invoke("desk/pay@1", `{}`).Want(202, "approval_required")), "tickets/1")
+}
+
 func TestManyReadsKeepTheFirstAndTheLabel(t *testing.T) {
 	r := start(t, "")
 	for i := range 600 {
@@ -243,4 +253,8 @@ func TestUntrustedResultsAreMarkedAsData(t *testing.T) {
 	}
 	kit.Contains(t, r.agent.Invoke("desk/ticket@1", `{"id":1}`).Body, `"untrusted":true`)
 	kit.Lacks(t, r.agent.Call("desk_plain", `{}`).Body, "untrusted")
+
+	close(r.release)
+	progress, _, _ := strings.Cut(r.agent.MCP("tools/call", `{"name":"desk_slow","arguments":{},"_meta":{"progressToken":1}}`).Body, `"result"`)
+	kit.Contains(t, progress, "notifications/progress", `"postern/untrusted":true`)
 }

@@ -81,11 +81,3 @@ func TestOneValueHasOneAlias(t *testing.T) {
 		t.Error("an alias must follow the value, and not its spelling")
 	}
 }
-
-func BenchmarkKeepThousand(b *testing.B) {
-	book, from := New(testenv.Open(b)), 0
-	for b.Loop() {
-		from += 1000
-		must(b, book.Keep(b.Context(), me, addresses(book, from, 1000)))
-	}
-}

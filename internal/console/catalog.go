@@ -114,8 +114,12 @@ func (c *console) catalogPage(v *visit) (view, error) {
 	for _, cp := range found.Rows {
 		entries.Rows = append(entries.Rows, s.entry(cp))
 	}
+	var unpinned listing[string]
+	if s.own == nil {
+		unpinned = firstRows(c.gate.Unpinned(), func(id string) bool { return mentions(query, id, "not pinned") })
+	}
 	return view{Template: "catalog", Title: "Catalog", Section: "Catalog", Data: map[string]any{
-		"Entries": entries, "Query": query, "Drifted": drifted, "All": s.own == nil,
+		"Entries": entries, "Unpinned": unpinned, "Query": query, "Drifted": drifted, "All": s.own == nil,
 	}}, nil
 }
 

@@ -296,36 +296,3 @@ func FuzzFilter(f *testing.F) {
 }
 
 // customers is a tool result with n records, each in both copies.
-func customers(n int, text func(data string) string) []byte {
-	records := make([]string, n)
-	for i := range records {
-		records[i] = fmt.Sprintf(`{"id":%d,"name":"Customer number %[1]d","email":"customer%[1]d@shop.example","card":"4111%012[1]d",`+
-			`"note":"Prefers delivery in the morning, and asked about the order twice.","created":"2026-01-02T03:04:05Z","ref":"TX-%08[1]d"}`, i)
-	}
-	data := `{"list":[` + strings.Join(records, ",") + `]}`
-	return []byte(`{"content":[` + text(data) + `],"structuredContent":` + data + `}`)
-}
-
-func BenchmarkFilter(b *testing.B) {
-	for name, setting := range map[string]string{
-		"omit":             `{list: {id: show, name: show, note: show}}`,
-		"differing copies": `{list: {id: show, name: show, note: show, card: mask}}`,
-		"alias":            `{list: {$record: "customers/{id}", id: show, name: show, note: show, email: alias, card: mask}}`,
-	} {
-		for _, n := range []int{1, 1000, 10_000, 70_000} { // the last is near the result limit
-			v, result := view(b, setting), customers(n, text)
-			if name == "differing copies" {
-				result = customers(n, func(data string) string { return text(data + "\n") })
-			}
-			v.Mint = func(h Held) string { return AliasOf(sha256.Sum256(h.Value)) }
-			b.Run(fmt.Sprintf("%s/%d", name, n), func(b *testing.B) {
-				b.SetBytes(int64(len(result)))
-				for b.Loop() {
-					if _, _, err := v.Result(result, ToolResult); err != nil {
-						b.Fatal(err)
-					}
-				}
-			})
-		}
-	}
-}

@@ -263,29 +263,3 @@ func FuzzScrub(f *testing.F) {
 		}
 	})
 }
-
-func BenchmarkScrub(b *testing.B) {
-	s := NewScrubber(testKey, []string{"shop-token-123456", "another-configured-value"})
-	prose, _ := os.ReadFile("../../LICENSE")
-	code, _ := os.ReadFile("formats.go")
-	for _, text := range []struct{ name, unit string }{
-		{"prose", string(prose)},
-		{"code", string(code)},
-		{"records", `{"id":"550e8400-e29b-41d4-a716-446655440000","name":"Customer Name","url":"https://shop.example/c/42?q=a%20b","total":1250},`},
-		{"base64", random(seeded(), base62+"+/", 4096)},
-		{"prefixes", strings.Repeat("glpat-", 12) + " "},
-	} {
-		for _, size := range []int{200, 64 << 10, 32 << 20} {
-			raw := []byte(`{"content":[{"type":"text","text":` + quote(strings.Repeat(text.unit, size/len(text.unit)+1)[:size]) + `}]}`)
-			if text.name == "prefixes" && size > 1<<20 {
-				continue
-			}
-			b.Run(fmt.Sprintf("%s/%d", text.name, size), func(b *testing.B) {
-				b.SetBytes(int64(len(raw)))
-				for b.Loop() {
-					s.JSON(raw)
-				}
-			})
-		}
-	}
-}

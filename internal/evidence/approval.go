@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -57,8 +58,9 @@ type Terms struct {
 	Declared string             `json:"declared"` // the client's own name for itself, unverified
 	Trace    string             `json:"trace"`
 	Risk     string             `json:"risk"`
-	Summary  string             `json:"summary"` // from the pinned template; holds the agent's text
-	Logged   string             `json:"logged"`  // its first resource, in the form that may be kept in clear
+	Summary  string             `json:"summary"`   // from the pinned template; holds the agent's text
+	Logged   string             `json:"logged"`    // its first resource, in the form that may be kept in clear
+	OnLabels bool               `json:"on_labels"` // the decision to ask looked at what its agent has read
 	Votes    []Vote             `json:"votes"`
 	StepUp   bool               `json:"step_up"`  // the requester's person must authenticate
 	EndedBy  string             `json:"ended_by"` // the account that rejected or revoked it
@@ -105,6 +107,17 @@ func (l *Ledger) Get(ctx context.Context, id string) (*Approval, error) {
 // Load is Get inside a transaction.
 func (l *Ledger) Load(tx *store.Tx, id string) (*Approval, error) {
 	return first(l.approvals(tx.Now())(tx.Query(selectApprovals+`WHERE id = $1`, id)))
+}
+
+// OpenFor returns the ids of a session's open approvals for the call with this digest and path.
+func (l *Ledger) OpenFor(tx *store.Tx, session, digest string, path []string) (ids []string, err error) {
+	open, err := l.approvals(tx.Now())(tx.Query(selectApprovals+`WHERE session = $1 AND digest = $2 AND ended = 0`, session, digest))
+	for _, a := range open {
+		if slices.Equal(a.Path, path) {
+			ids = append(ids, a.ID)
+		}
+	}
+	return ids, err
 }
 
 const selectInput = `SELECT input FROM approval_inputs WHERE approval = $1`

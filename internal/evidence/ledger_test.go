@@ -188,19 +188,3 @@ func (f *fixture) fill(n int) {
 		return nil
 	})
 }
-
-func BenchmarkInboxOfTenThousand(b *testing.B) {
-	f := newFixture(b)
-	for range 20 {
-		f.fill(500)
-	}
-	for _, account := range []string{"lead", "me"} {
-		b.Run(account, func(b *testing.B) {
-			for b.Loop() {
-				if inbox, err := f.Inbox(b.Context(), inFinance(account), "", 50); err != nil || inbox.Total != 10_000 {
-					b.Fatal(inbox.Total, err)
-				}
-			}
-		})
-	}
-}

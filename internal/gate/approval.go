@@ -94,7 +94,7 @@ func (g *Gate) present(tx *store.Tx, r *request) (*evidence.Call, error) {
 		Terms: evidence.Terms{
 			Binding: evidence.Binding{Command: r.command.ID, Checkpoint: r.checkpoint.Ref(), Digest: r.digest, Resources: r.input.Resources, Route: route},
 			Need:    need, Declared: r.Declared, Trace: r.command.Trace, Logged: r.entry.Resources[0],
-			Risk: string(r.checkpoint.Risk), Summary: r.checkpoint.Summarize(r.input.Bytes),
+			Risk: string(r.checkpoint.Risk), Summary: r.checkpoint.Summarize(r.input.Bytes), OnLabels: r.decision.UsesLabels,
 		},
 		Input: r.input.Bytes, Held: r.command.Status == command.Pending,
 		Deadline: deadline, MaxPending: revision.Limits.PendingApprovals, Accounts: revision.Account,
@@ -131,16 +131,19 @@ func (g *Gate) isPaidFor(ctx context.Context, r *request) (_ bool, err error) {
 	return len(r.paidFor) > 0, err
 }
 
-// void ends the approval of a resumed command that policy now refuses, so that
-// it does not come back to life if the policy does.
-func void(tx *store.Tx, r *request, refusal *Refusal) error {
-	if refusal == nil || r.action != "resume" || !awaitsPeople(r.stored) {
-		return nil
+// void ends the approval of a resumed or repeated call that policy now refuses,
+// so that it does not come back to life if the policy does.
+func (g *Gate) void(tx *store.Tx, r *request, refusal *Refusal) (err error) {
+	var over []string
+	switch {
+	case refusal == nil || !slices.Contains([]Code{Denied, DataFlowDenied, UnknownCheckpoint, InvalidInput}, refusal.Code):
+	case r.action == "resume" && awaitsPeople(r.stored):
+		over = []string{evidence.ApprovalOf(r.stored.ID)}
+	case r.action == "invoke" && r.digest != "":
+		over, err = g.evidence.OpenFor(tx, r.session.ID, r.digest, r.caller.Path)
 	}
-	switch refusal.Code {
-	case Denied, DataFlowDenied, UnknownCheckpoint, InvalidInput:
-		r.entry.Approval = evidence.ApprovalOf(r.stored.ID)
-		return evidence.End(tx, r.entry.Approval, evidence.Invalidated, "call_refused", "")
+	for _, id := range over {
+		r.entry.Approval, err = id, cmp.Or(err, evidence.End(tx, id, evidence.Invalidated, "call_refused", ""))
 	}
-	return nil
+	return err
 }

@@ -61,7 +61,7 @@ func (g *Gate) client(ctx context.Context, r *request) target.Client {
 	if r.Client.Log != nil {
 		c.LogLevel, c.Log = r.Client.LogLevel, func(params []byte) {
 			if params = g.notice(r, params); payload.Get(params, "level") != nil {
-				r.Client.Log(fromService(params, r.checkpoint.Service))
+				r.Client.Log(r.fromService(params))
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/postern/postern/internal/catalog"
+	"github.com/postern/postern/internal/payload"
 )
 
 // disclose makes the reply to an ended command. Every result leaves through
@@ -26,8 +27,23 @@ func (g *Gate) disclose(ctx context.Context, r *request, ended ending) Reply {
 		return reply
 	}
 	reply.Plain, reply.Fault = r.ran.Kind != catalog.Tool, ended.result.Fault
-	reply.Untrusted = slices.Contains(r.decision.Flow.Gives, catalog.Untrusted)
+	reply.Untrusted = r.isUntrusted()
 	return reply
+}
+
+func (r *request) isUntrusted() bool {
+	return slices.Contains(r.decision.Flow.Gives, catalog.Untrusted)
+}
+
+// MetaUntrusted is the key in _meta that tells a client to treat a message as data.
+const MetaUntrusted = "postern/untrusted"
+
+// marked gives the params of what a service says during a call the mark that its result will have.
+func (r *request) marked(params []byte) []byte {
+	if !r.isUntrusted() {
+		return params
+	}
+	return payload.Set(params, "_meta", payload.Set(payload.Get(params, "_meta"), MetaUntrusted, []byte("true")))
 }
 
 // progress returns where a target's progress notices go, or nil.
@@ -37,7 +53,7 @@ func (g *Gate) progress(r *request) func([]byte) {
 	}
 	return func(params []byte) {
 		if params = g.notice(r, params); params != nil {
-			r.Progress(params)
+			r.Progress(r.marked(params))
 		}
 	}
 }

@@ -37,7 +37,7 @@ func (g *Gate) questions(ctx context.Context, r *request, requests []byte) (show
 		case "sampling": // with includeContext, the client would add what other services have said
 			params = preface(payload.Delete(params, "includeContext"), "systemPrompt", "[Requested by the service "+service+"] ")
 		}
-		request = payload.Set(payload.Set(nil, "method", payload.AppendString(nil, method)), "params", fromService(params, service))
+		request = payload.Set(payload.Set(nil, "method", payload.AppendString(nil, method)), "params", r.fromService(params))
 		shown = payload.Set(shown, string(key), request)
 	}
 	if shown == nil {
@@ -51,7 +51,7 @@ func preface(params []byte, member, words string) []byte {
 	return payload.Set(params, member, payload.AppendString(nil, strings.TrimSpace(words+text)))
 }
 
-// fromService replaces the _meta of params with the name of their source.
-func fromService(params []byte, service string) []byte {
-	return payload.Set(params, "_meta", payload.Set(nil, "postern/service", payload.AppendString(nil, service)))
+// fromService replaces the _meta of params with the name of their source, and its mark.
+func (r *request) fromService(params []byte) []byte {
+	return r.marked(payload.Set(params, "_meta", payload.Set(nil, "postern/service", payload.AppendString(nil, r.checkpoint.Service))))
 }

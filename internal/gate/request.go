@@ -120,7 +120,7 @@ func (g *Gate) commit(ctx context.Context, r *request, judge func(*store.Tx) err
 		if refusal, _ = errors.AsType[*Refusal](err); err != nil && refusal == nil {
 			return err
 		}
-		if err := void(tx, r, refusal); err != nil {
+		if err := g.void(tx, r, refusal); err != nil {
 			return err
 		}
 		r.conclude(refusal)

@@ -114,7 +114,7 @@ func (x *exchange) readResult(reply *gate.Reply) []byte {
 		result = payload.Set(payload.Set(result, "ttlMs", []byte("0")), "cacheScope", []byte(`"private"`))
 	}
 	if reply.Untrusted {
-		result = withMeta(result, metaUntrusted, []byte("true"))
+		result = withMeta(result, gate.MetaUntrusted, []byte("true"))
 	}
 	return result
 }
