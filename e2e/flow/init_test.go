@@ -19,8 +19,9 @@ func TestADayAfterInit(t *testing.T) {
 		`{"mcpServers":{"fetch":{"url":"`+fetch.URL()+`"},"files":{"url":"`+files.URL()+`"},"github":{"url":"`+github.URL()+`"}}}`))
 	g.Start()
 	a := g.Agent("me", "coder")
+	a.Call("fetch_fetch", `{"url":"https://wiki.corp.example/"}`).WantCode("approval_required") // the fetch here is a stand-in that gets nothing
 	for _, call := range [][2]string{
-		{"fetch_fetch", `{"url":"https://blog.example/"}`}, {"github_list_pull_requests", `{}`}, {"github_add_issue_comment", `{"owner":"o","repo":"r"}`},
+		{"fetch_fetch", `{"url":"https://nodejs.org/"}`}, {"github_list_pull_requests", `{}`}, {"github_add_issue_comment", `{"owner":"o","repo":"r"}`},
 		{"files_list_allowed_directories", `{}`}, {"files_create_directory", `{}`}, {"github_get_me", `{}`}, {"github_list_pull_requests", `{}`},
 		{"fetch_fetch", `{"url":"https://docs.python.org/3/"}`},
 	} {

@@ -134,8 +134,10 @@ func TestInitMakesAGatewayThatWorks(t *testing.T) {
 	if tools := agent.Tools(); !slices.Contains(tools, "my-files-e_roots") || !slices.Contains(tools, "yes_fetch") {
 		t.Fatalf("listed: %v", tools)
 	}
-	agent.Call("yes_fetch", `{"url":"https://docs.example/a"}`).WantCode("")
-	if got := web.WantCalls(1)[0].Header.Get("Authorization"); got != "Bearer from-the-environment" {
+	agent.Call("yes_fetch", `{"url":"https://docs.example/a"}`).WantCode("approval_required")
+	web.WantCalls(0)
+	lists := web.Received("tools/list")
+	if got := lists[len(lists)-1].Header.Get("Authorization"); got != "Bearer from-the-environment" {
 		t.Fatalf("the service got %q", got)
 	}
 

@@ -114,6 +114,7 @@ func (s *service) proposeMarks() {
 		t := &s.tools[i]
 		takesURL := slices.ContainsFunc(t.resources, func(template string) bool { return strings.HasPrefix(template, hostsRoot+"/") })
 		t.marks = marksOf(p, f, takesURL)
+		t.browses = takesURL && t.sends && catalog.Propose(p).Effect == catalog.Read
 		s.marks = marks{s.marks.untrusted || t.untrusted, s.marks.private || t.private, s.marks.sends || t.sends}
 		switch {
 		case !t.sends:
@@ -145,18 +146,6 @@ func (s *service) markProse(prose []catalog.Published) {
 
 // fetching finds a prompt that takes a URL, and a template of web addresses.
 var fetching = re(`"name"\s*:\s*"\w*(?i:url)s?"|"uriTemplate"\s*:\s*"(https?:|[^"]*\{\+?\w*(?i:url)\})`)
-
-// offerFetch spares a confirmation for each page, where the reference server does not say that it only reads.
-func (s *session) offerFetch(service *service) error {
-	if len(service.tools) == 0 || !service.tools[0].fetches {
-		return nil
-	}
-	s.Say("\n%s gets any page that this machine can reach. As a read it runs without asking, until the agent", service.name)
-	s.Say("has read both a page and private data. From then on it asks for each host that is not trusted.")
-	yes, err := s.Agrees("Treat it as a read?")
-	service.tools[0].reads = yes
-	return err
-}
 
 // unlike gives the settings in which m differs from defaults.
 func (m marks) unlike(defaults marks) (settings []string) {

@@ -65,6 +65,7 @@ func render(services []*service) []byte {
 	y.each(services, (*yaml).entitlement)
 	y.WriteString(rateLimit)
 	y.each(services, (*yaml).confirmation)
+	y.each(services, (*yaml).fetching)
 	return []byte(y.String())
 }
 

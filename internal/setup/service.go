@@ -42,6 +42,7 @@ type tool struct {
 	confined    bool // high risk, but it does nothing but write to paths inside the served folders
 	lowered     bool // to medium risk
 	fetches     bool // it only gets pages, and does not say so
+	browses     bool // it says that it only reads, and takes any URL
 	reads       bool // the user agrees
 	marks
 }
