@@ -55,7 +55,7 @@ func TestEveryReplyOfAnHTTPOperationIsFiltered(t *testing.T) {
 		case "lines":
 			kind, body = "text/plain", body+"\n"+body
 		case "file":
-			kind = "application/octet-stream"
+			kind, body = "application/octet-stream", "\x00"+body
 		}
 		w.Header().Set("Content-Type", kind)
 		w.Header().Set("Location", "/customers/"+email("1"))
