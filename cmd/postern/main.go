@@ -77,6 +77,7 @@ func rootCommand(app *app) *cobra.Command {
 		testCommand(app),
 		tokenCommand(app),
 	)
+	app.complete(root)
 	return root
 }
 
