@@ -84,12 +84,15 @@ func auditListCommand(app *app) *cobra.Command {
 
 func printAuditPage(cmd *cobra.Command, log *audit.Log, f audit.Filter) error {
 	var entries []audit.Entry
+	done := working("Searching the log", log)
 	for e, err := range log.Search(cmd.Context(), f) {
 		if err != nil {
+			done()
 			return err
 		}
 		entries = append(entries, e)
 	}
+	done()
 	if f.Newest {
 		slices.Reverse(entries)
 	}

@@ -19,7 +19,9 @@ func auditTraceCommand(app *app) *cobra.Command {
 			if _, err := noteReading(cmd, h); err != nil {
 				return err
 			}
+			done := working("Searching the log", h.Log)
 			roots, err := h.Log.Trace(cmd.Context(), args[0])
+			done()
 			if len(roots) == 0 {
 				return cmp.Or(err, fmt.Errorf("the log has no command or trace %q; `postern audit list` shows them", args[0]))
 			}

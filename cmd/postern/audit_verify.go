@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,19 +15,15 @@ import (
 func auditVerifyCommand(app *app) *cobra.Command {
 	var head, proof, key string
 	verifyLog := app.run(func(cmd *cobra.Command, h *home.Home, _ []string) (err error) {
-		last := time.Now()
-		options := audit.VerifyOptions{Progress: func(done, total int64) {
-			if time.Since(last) > 3*time.Second {
-				cmd.PrintErrf("Checked %d of %d records...\n", done, total)
-				last = time.Now()
-			}
-		}}
+		var options audit.VerifyOptions
 		if cmd.Flags().Changed("head") {
 			if options.Heads, err = audit.ReadHeads(head); err != nil {
 				return err
 			}
 		}
+		done := working("Verifying", h.Log)
 		report, err := h.Log.Verify(cmd.Context(), options)
+		done()
 		if err != nil {
 			return err
 		}
@@ -136,7 +131,9 @@ func auditProveCommand(app *app) *cobra.Command {
 			if _, err := noteReading(cmd, h); err != nil {
 				return err
 			}
+			done := working("Searching the log", h.Log)
 			proof, err := h.Log.Prove(cmd.Context(), args[0])
+			done()
 			if err != nil {
 				return err
 			}

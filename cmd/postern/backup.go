@@ -13,8 +13,10 @@ func backupCommand(app *app) *cobra.Command {
 		Short: "Copy the store to a new file, while it is in use",
 		Args:  cobra.ExactArgs(1),
 		RunE: app.run(func(cmd *cobra.Command, h *home.Home, args []string) error {
-			cmd.PrintErrln("Copying the store...")
-			if err := backup.Take(cmd.Context(), h, args[0], home.Operator()); err != nil {
+			done := working("Copying the store", nil)
+			err := backup.Take(cmd.Context(), h, args[0], home.Operator())
+			done()
+			if err != nil {
 				return err
 			}
 			cmd.PrintErrf("Wrote %s. It does not hold the root key, and cannot be restored without it: keep the key apart.\n", args[0])
@@ -33,8 +35,10 @@ func restoreCommand(app *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			cmd.PrintErrln("Restoring...")
-			if err := backup.Restore(cmd.Context(), paths, args[0], home.Operator()); err != nil {
+			done := working("Restoring", nil)
+			err = backup.Restore(cmd.Context(), paths, args[0], home.Operator())
+			done()
+			if err != nil {
 				return err
 			}
 			cmd.PrintErrln("Restored, and paused. Every delegation, approval and grant has ended, and the policy is that of the backup.\n" +

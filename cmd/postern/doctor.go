@@ -16,8 +16,9 @@ func doctorCommand(app *app) *cobra.Command {
 		Short: "Check the store, key, clock, configuration, services and TLS, and say what to do",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cmd.PrintErrln("Checking, which starts or contacts each service...")
+			done := working("Checking, which starts or contacts each service", nil)
 			found := doctor.Examine(cmd.Context(), app.open)
+			done()
 			err := printList(cmd, found, "CHECK\tVERDICT\tDETAIL", func(f doctor.Finding) []string {
 				return []string{f.Check, f.Verdict, strings.Join(strings.Fields(f.Detail+". "+f.Remedy), " ")}
 			})

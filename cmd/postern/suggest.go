@@ -30,7 +30,9 @@ func suggestCommand(app *app) *cobra.Command {
 				return err
 			}
 			f.Since = *since
+			done := working("Reading the log", h.Log)
 			draft, err := change.Suggest(revision, h.Log.Search(cmd.Context(), f))
+			done()
 			if err != nil {
 				return err
 			}

@@ -24,6 +24,9 @@ var errHead = errors.New("the audit log's head was changed or emptied; run `post
 
 // A Log is the audit log of one store.
 type Log struct {
+	// Progress, if set, is told how far each pass over the records has come.
+	Progress func(done, total int64)
+
 	store  *store.Store
 	ring   *keyring.Ring
 	tags   cipher.Block
@@ -99,4 +102,10 @@ func (l *Log) salt() []byte {
 	salt := l.salts[:saltSize]
 	l.salts = l.salts[saltSize:]
 	return salt
+}
+
+func (l *Log) advance(done, total int64) {
+	if l.Progress != nil {
+		l.Progress(done, total)
+	}
 }

@@ -89,6 +89,7 @@ func (l *Log) blocks(ctx context.Context, q *query, from, to int64, newest bool)
 		}
 		var summaries map[int64]*summary
 		for n := 0; start >= first && start <= last; n, start = n+1, start+step {
+			l.advance(int64(n)*blockSize, to-from)
 			if n%summariesAtOnce == 0 {
 				far := start + (summariesAtOnce-1)*step
 				var err error

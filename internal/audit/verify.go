@@ -29,14 +29,12 @@ type VerifyOptions struct {
 	// Heads are signed heads that were saved earlier. Only they can expose a store that was replaced whole by an
 	// older copy of itself. All are compared, since a server signs heads of the replaced log as readily.
 	Heads [][]byte
-	// Progress is called after each block.
-	Progress func(done, total int64)
 }
 
 // Verify checks every stored record, summary and head against the tree, as of one moment, holding one block
 // in memory at a time. Damage is reported, not returned as an error.
 func (l *Log) Verify(ctx context.Context, o VerifyOptions) (*Report, error) {
-	v := &verifier{log: l, hasher: hasher{tags: l.tags}, progress: o.Progress, saved: map[int64][]tlog.Hash{}}
+	v := &verifier{log: l, hasher: hasher{tags: l.tags}, saved: map[int64][]tlog.Hash{}}
 	for _, head := range o.Heads {
 		saved, err := openHead(head, l.Key())
 		if err != nil {
@@ -51,11 +49,10 @@ func (l *Log) Verify(ctx context.Context, o VerifyOptions) (*Report, error) {
 type verifier struct {
 	Report
 	findings
-	log      *Log
-	hasher   hasher
-	saved    map[int64][]tlog.Hash // the roots of saved heads, by size
-	longest  int64                 // of those sizes
-	progress func(done, total int64)
+	log     *Log
+	hasher  hasher
+	saved   map[int64][]tlog.Hash // the roots of saved heads, by size
+	longest int64                 // of those sizes
 
 	tree      tree  // of the lines so far; it means nothing once one is damaged
 	next      int64 // the index that the next line should have
@@ -136,9 +133,7 @@ func (v *verifier) blocks(ctx context.Context, q store.Querier) error {
 		if err := v.block(ctx, q, start, lines); err != nil {
 			return err
 		}
-		if v.progress != nil {
-			v.progress(v.next-v.Pruned, v.Size-v.Pruned)
-		}
+		v.log.advance(v.next-v.Pruned, v.Size-v.Pruned)
 	}
 	return nil
 }
