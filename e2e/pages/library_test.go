@@ -117,12 +117,11 @@ func TestReloadsTabsAndLostSockets(t *testing.T) {
 	same(t, b.Eval(`postern.status.state`), "disconnected")
 	connect(b)
 
+	b.Eval(`void addEventListener("focus", (event) => event.stopImmediatePropagation(), true)`)
 	second := b.NewTab()
 	second.Open(origin)
 	rejoin(second)
 	second.Eval(`void (act = () => new Promise(() => {}))`)
-	b.Eval(`void addEventListener("focus", (event) => event.stopImmediatePropagation(), true)`)
-	second.Eval(`dispatchEvent(new Event("focus"))`)
 	done := make(chan kit.Reply)
 	go func() { done <- agent.Invoke("app/edit@1", `{"id":2,"n":3}`, "Idempotency-Key", "k") }()
 	second.Until(`ran.length === 1`)

@@ -11,8 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/chromedp"
-
 	"github.com/postern/postern/e2e/kit"
 	"github.com/postern/postern/e2e/kit/browser"
 )
@@ -47,12 +45,7 @@ const (
 )
 
 // press clicks the indicator's button with the mouse.
-func press(b *browser.Browser) {
-	b.Until(indicator)
-	var x, y float64
-	_, _ = fmt.Sscan(b.Eval(`(r => r.x + r.width / 2 + " " + (r.y + r.height / 2))(`+indicator+`.querySelector("button").getBoundingClientRect())`), &x, &y)
-	browser.Run(b, chromedp.MouseClickXY(x, y))
-}
+func press(b *browser.Browser) { b.ClickOn(indicator + `.querySelector("button")`) }
 
 func connectWindow(b *browser.Browser) *browser.Browser {
 	window := b.Popup(func() { press(b) })

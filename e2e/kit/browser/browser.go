@@ -50,7 +50,11 @@ func Start(t testing.TB, extra ...chromedp.ExecAllocatorOption) *Browser {
 		// Whatever Chromium would fetch for itself, it finds no host but this one.
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"),
 	}
-	for _, name := range []string{"disable-quic", "disable-background-networking", "disable-component-update", "disable-sync", "disable-dev-shm-usage"} {
+	for _, name := range []string{
+		"disable-quic", "disable-background-networking", "disable-component-update", "disable-sync", "disable-dev-shm-usage",
+		// On a busy machine Chromium would drop input to a page that it has yet to paint, and starve the tabs behind it.
+		"allow-pre-commit-input", "disable-renderer-backgrounding", "disable-backgrounding-occluded-windows", "disable-background-timer-throttling",
+	} {
 		options = append(options, chromedp.Flag(name, true))
 	}
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), append(options, extra...)...)

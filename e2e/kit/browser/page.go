@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 
 	"github.com/postern/postern/e2e/kit"
@@ -35,16 +36,36 @@ func (b *Browser) Open(url string) {
 	b.Until(loaded)
 }
 
-// Click clicks the first element that a CSS selector finds, once it can be seen.
+// Click clicks the first element that a CSS selector finds.
 func (b *Browser) Click(selector string) {
 	b.t.Helper()
-	Run(b, chromedp.Click(chromedp.CSS(selector)))
+	b.ClickOn(`document.querySelector(` + kit.Quote(selector) + `)`)
+}
+
+// ClickOn clicks the element that a script gives, once the page has run its scripts and the pointer is over that element.
+func (b *Browser) ClickOn(element string) {
+	b.t.Helper()
+	var at [2]float64
+	b.wait("the pointer is over "+element, func() bool {
+		var err error
+		at, err = try(b, chromedp.Evaluate[[2]float64](`(e => {
+			e.scrollIntoViewIfNeeded();
+			const box = e.getClientRects()[0];
+			return [box.x + box.width / 2, box.y + box.height / 2];
+		})(`+element+`)`))
+		if err == nil {
+			_, err = try(b, chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, at[0], at[1]))
+		}
+		return err == nil && b.holds(loaded+` && `+element+`.matches(":is(:hover)")`) // in quirks mode a bare :hover is only for links
+	})
+	Run(b, chromedp.MouseClickXY(at[0], at[1]))
 }
 
 // Fill types into a field.
 func (b *Browser) Fill(selector, text string) {
 	b.t.Helper()
-	Run(b, chromedp.SendKeys(chromedp.CSS(selector), text))
+	b.Until(loaded + ` && (e => (e.focus(), e === document.activeElement))(document.querySelector(` + kit.Quote(selector) + `))`)
+	b.Press(text)
 }
 
 // Press presses keys.
@@ -67,7 +88,7 @@ func (b *Browser) Submit(selector string) {
 
 // Text is what the page says.
 func (b *Browser) Text() string {
-	text, err := try(b, chromedp.Evaluate[string](`location.href + "\n" + document.body.innerText`))
+	text, err := try(b, chromedp.Evaluate[string](`location.href + "\n" + document.body?.innerText`))
 	if err != nil {
 		return err.Error()
 	}
@@ -83,12 +104,21 @@ func (b *Browser) Await(text string) {
 // Until waits until a script is truthy, on this page or one that follows it.
 func (b *Browser) Until(script string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(kit.Patience); time.Now().Before(deadline); time.Sleep(25 * time.Millisecond) {
-		if done, err := try(b, chromedp.Evaluate[bool]("Boolean("+script+")")); err == nil && done { // it fails between two pages
-			return
+	b.wait(script, func() bool { return b.holds(script) })
+}
+
+func (b *Browser) holds(script string) bool {
+	truthy, err := try(b, chromedp.Evaluate[bool]("Boolean("+script+")"))
+	return err == nil && truthy // it fails between two pages
+}
+
+func (b *Browser) wait(what string, done func() bool) {
+	b.t.Helper()
+	for deadline := time.Now().Add(kit.Patience); !done(); time.Sleep(25 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			b.t.Fatalf("never true: %s; the page says:\n%s\n%s", what, b.Text(), b.Problems())
 		}
 	}
-	b.t.Fatalf("never true: %s; the page says:\n%s\n%s", script, b.Text(), b.Problems())
 }
 
 // Display sets the size of the screen, and the colour scheme to light or dark.

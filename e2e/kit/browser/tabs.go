@@ -1,15 +1,14 @@
 package browser
 
 import (
-	"context"
+	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/target"
 	"github.com/chromedp/cdproto/webauthn"
 	"github.com/chromedp/chromedp"
-
-	"github.com/postern/postern/e2e/kit"
 )
 
 // NewTab opens another tab of the same browser, with the same cookies and no authenticator.
@@ -25,20 +24,24 @@ func (b *Browser) NewTab(options ...chromedp.ContextOption) *Browser {
 	return tab
 }
 
-// Popup returns the window that open causes this tab to open.
+// Popup returns the window that open causes this tab to open, once that has loaded.
 func (b *Browser) Popup(open func()) *Browser {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.Context, kit.Patience)
-	defer cancel()
-	opened := chromedp.WaitNewTarget(ctx, func(info *target.Info) bool { return info.URL != "" })
+	windows := func() []*target.Info { return Call(b, target.GetTargets, target.GetTargetsParams{}).TargetInfos }
+	before := windows()
 	open()
-	select {
-	case id := <-opened:
-		return b.NewTab(chromedp.WithTargetID(id))
-	case <-ctx.Done():
-		b.t.Fatalf("no window opened; the page says:\n%s\n%s", b.Text(), b.Problems())
-		return nil
-	}
+	var opened target.ID
+	b.wait("a window opens", func() bool {
+		for _, w := range windows() {
+			if w.OpenerID != "" && strings.HasPrefix(w.URL, "http") && !slices.ContainsFunc(before, func(old *target.Info) bool { return old.TargetID == w.TargetID }) {
+				opened = w.TargetID
+			}
+		}
+		return opened != ""
+	})
+	window := b.NewTab(chromedp.WithTargetID(opened))
+	window.Until(`location.href !== "about:blank" && ` + loaded)
+	return window
 }
 
 var borrowed atomic.Int64
