@@ -8,7 +8,7 @@ import (
 )
 
 const people = `{
-	"records": {"people": {"id": "show", "name": "show", "note": "show", "score": "show", "card": "mask", "mails": "held", "pin": "held"}},
+	"records": {"people": {"id": "show", "name": "show", "note": "show", "score": "show", "card": "mask", "mails": "held", "pin": "held", "debt": "held"}},
 	"state": {"search": "show"},
 	"capabilities": [{"name": "say", "description": "Says something.", "effect": "read", "record": "people/{id}", "output": {"*": "all"}}]}`
 
@@ -23,7 +23,7 @@ func TestFieldsOfALivePage(t *testing.T) {
 		WebSocket.prototype.send = function (frame) { if (wire.push(frame) && !(muted && frame.includes('"offer"'))) send.call(this, frame); };
 		window.manifest = `+people+`;
 		window.list = Array.from({length: 101}, (_, i) => ({id: "p" + i, name: "Person " + i, score: 101, note: "order 41015", pin: "101"}));
-		Object.assign(list[0], {card: "4000123412349876", mails: ["one@mail.example", "two@mail.example"]});
+		Object.assign(list[0], {card: "4000123412349876", mails: ["one@mail.example", "two@mail.example"], debt: 0});
 		postern.declare(manifest);
 		postern.show({records: {people: list}, state: {search: "private words"}});
 		postern.offer(manifest.capabilities[0], () => act());</script>`)
@@ -44,7 +44,7 @@ func TestFieldsOfALivePage(t *testing.T) {
 		`{"text":"to [withheld], or /send?to=[withheld]","[withheld]":1,"pin":"[withheld]"}`)
 	same(t, say(`"Charged 4000123412349876."`).Get("result", "result", "text"), "Charged ****9876.")
 	same(t, say(`"Nothing of the record."`).Raw("result"), `{"result":{"text":"Nothing of the record."}}`)
-	kit.Lacks(t, b.Eval(`wire.join()`), "mail.example", `"pin":"101"`)
+	kit.Lacks(t, b.Eval(`wire.join()`), "mail.example", `"pin":"101"`, `"debt":0`)
 
 	// What the page stops showing is withheld before anyone pins again. What it starts to show waits for the pin.
 	b.Eval(`postern.declare({records: {people: {id: "show", name: "mask", card: "show", pin: "held"}}, state: {search: "omit"}})`)

@@ -297,7 +297,7 @@ async function windowOf(rows, limit = WINDOW.records) {
   for (const row of rows.slice(0, limit)) {
     if ((size += row.json.length) > WINDOW.size && count > 0) break;
     const record = JSON.parse(row.json);
-    for (const field of heldFields(row.collection)) record[field] &&= await handleOf(row, field);
+    for (const field of heldFields(row.collection)) if ((record[field] ?? "") !== "") record[field] = await handleOf(row, field);
     (records[row.collection] ??= []).push(record);
     count++;
   }

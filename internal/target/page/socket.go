@@ -76,10 +76,10 @@ func (s *socket) serve(ticket string) {
 	h.mu.Lock()
 	delete(h.sockets, s.id)
 	h.mu.Unlock()
-	close(s.closed)
 	if h.store.Write(context.Background(), s.detach) != nil {
 		h.store.Later(s.detach)
 	}
+	close(s.closed) // only now, so that the next call of an agent who hears of it goes to another tab
 	if errors.Is(err, errEnded) {
 		s.end()
 	}
