@@ -139,8 +139,8 @@ func TestInboxAndDecisions(t *testing.T) {
 
 	b.Submit("#sessions button")
 	kit.Contains(t, last.resume(agent).Text(), "did not run")
-	b.Click("#delegations summary")
-	b.Submit("#delegations button")
+	b.Click("#delegations summary.danger")
+	b.Submit(`#delegations [action$="/revoke"] button`)
 	agent.Invoke("shop/get_order@1", `{"order":1}`).Want(401, "unauthenticated")
 	shop.WantCalls(4)
 	if problems := b.Problems(); problems != "" {
