@@ -42,8 +42,9 @@ type node struct {
 	name   string // as the setting spells it
 	mode   mode
 	fields map[string]*node
-	rest   *node   // for members that fields does not name
-	record *record // which record an object is; nil if it is part of the one around it
+	rest   *node    // for members that fields does not name
+	narrow []string // the fields that show less than rest, and so match in any case
+	record *record  // which record an object is; nil if it is part of the one around it
 }
 
 var (
@@ -58,6 +59,11 @@ func (n *node) child(name []byte) *node {
 	if child := n.fields[string(name)]; child != nil {
 		return child
 	}
+	for _, listed := range n.narrow {
+		if strings.EqualFold(listed, string(name)) {
+			return n.fields[listed]
+		}
+	}
 	return n.rest
 }
 
@@ -69,6 +75,7 @@ type Exposure struct {
 	root *node
 	channels
 	protected *Tightening // its withheld fields by name, for errors, which have a shape of their own
+	withholds bool        // it masks, aliases or omits something, and does not merely leave it unlisted
 }
 
 // FieldError is a mistake in Fields.
@@ -133,10 +140,16 @@ func (e *Exposure) object(fields Fields, path []string) (n *node, err error) {
 				return nil, err
 			}
 		}
+		e.withholds = e.withholds || m < show
 		if child.name = key; key == "*" {
 			n.rest = child
 		} else if n.fields[name] = child; m < show {
 			e.protected.add([]string{name}, min(m, blank))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(n.fields)) {
+		if m := n.fields[name].mode; m < min(show, n.rest.mode) || m == nested && n.rest.mode == all {
+			n.narrow = append(n.narrow, name)
 		}
 	}
 	return n, nil

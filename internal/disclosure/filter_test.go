@@ -74,6 +74,11 @@ func TestFields(t *testing.T) {
 		{"became text", `{home: {city: show}}`, "", `{"home":"1 Elm St"}`, "field home holds a single value"},
 		{"names are not quoted", `{"*": show}`, "", `{"` + mail + `":{}}`, "field * holds"},
 		{"all and the rest", `{a: all, b: omit, "*": show, $$c: mask}`, "", `{"a":{"x":[{}]},"b":1,"z":2,"$c":3}`, `{"a":{"x":[{}]},"z":2,"$c":"****"}`},
+		{"the rest in another case", `{email: omit, card: mask, home: {city: show}, id: show, "*": all}`, "",
+			`{"Email":"x","CARD":1,"Home":{"city":"y","street":"z"},"ID":{}}`, `{"CARD":"****","Home":{"city":"y"},"ID":{}}`},
+		{"shown only in its own case", `{id: show}`, "", `{"ID":1}`, `{}`},
+		{"part of a number by chance", `{change: show, at: show, total: show}`, "",
+			`{"change":-12500000,"debit":12500000,"at":1700000000.25,"created":1700000000,"total":"-12500000"}`, `{"change":-12500000,"at":1700000000.25,"total":"-12500000"}`},
 		{"quoted in a shown field", `{note: show, email: alias, card: mask, pin: omit}`, "",
 			`{"note":"Mail ADA@shop.example or ada%40shop.example, pin 4821 not 48210, ref TX-99-1234","email":"` + mail + `","pin":4821,"ref":"TX-99-1234"}`,
 			strings.ReplaceAll(`{"note":"Mail @ or @, pin [withheld] not 48210, ref [withheld]","email":"@"}`, "@", aliasFor("customers/1", "email", mail))},
@@ -166,7 +171,7 @@ func TestErrorsAndNotices(t *testing.T) {
 		`{"code":-32000,"message":"no ****","data":{"card":"****"}}`:                  result(open, fault, Fault),
 		`{"progress":1,"total":2}`:                                                    closed.Notice(notice),
 		`{"progress":1,"total":2,"message":"at ****1111","data":{"card":"****1111"}}`: open.Notice(notice),
-		`{"level":"info","data":{}}`:                                                  open.Notice([]byte(`{"level":"info","data":{"unlisted":"x"},"_meta":{"unlisted":"x"}}`)),
+		`{"level":"info","data":{}}`:                                                  open.Notice([]byte(`{"level":"info","data":{"unlisted":"x"},"_meta":{"unlisted":"x"},"card":1}`)),
 		``:                                                                            closed.Notice([]byte(`{"level":"info","data":"4111111111111111"}`)),
 	} {
 		if string(got) != want {
@@ -254,6 +259,9 @@ func TestSchema(t *testing.T) {
 		`"homes":{"type":"array","items":{"type":"object","properties":{"city":{"type":"string","examples":["A"]}}}}}}`
 	if string(got) != want {
 		t.Errorf("got  %s\nwant %s", got, want)
+	}
+	if rest := view(t, `{id: show, "*": mask}`).Exposure.Schema([]byte(customerSchema), false); string(payload.Get(rest, "properties", "id", "type")) != `["integer","string"]` {
+		t.Errorf("an id that repeats a masked value would not fit %s", rest)
 	}
 	if endless := (*Exposure)(nil).Schema([]byte(customerSchema), true); payload.Check(endless) != nil || strings.Count(string(endless), `"type"`) != 1 {
 		t.Errorf("got %s", endless)

@@ -71,7 +71,7 @@ func (r *ruleset) inRun(text []byte, start int, report func(kind string, start, 
 	for i := start; i+minToken <= len(text); i++ {
 		if key := head(text[i:]); i-glued <= maxGlued && r.seen.has(uint64(key)) {
 			if kind, n := match(r.formats[key], text[i:min(len(text), i+maxToken)]); n > 0 {
-				if kind != "" {
+				if kind != "" && !namesSigner(kind, text[:i]) {
 					report(kind, i, i+n)
 				}
 				i += n
@@ -82,6 +82,12 @@ func (r *ruleset) inRun(text []byte, start int, report func(kind string, start, 
 			glued = i
 		}
 	}
+}
+
+// namesSigner reports whether a credential that follows before is the id of the key
+// that signed a URL. The id opens nothing, and the link would be dead without it.
+func namesSigner(kind string, before []byte) bool {
+	return kind == "aws-access-token" && (bytes.HasSuffix(before, []byte("X-Amz-Credential=")) || bytes.HasSuffix(before, []byte("AWSAccessKeyId=")))
 }
 
 // match returns the longest credential that text begins with. One that is only an example has no kind.

@@ -2,6 +2,7 @@ package disclosure
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/postern/postern/internal/payload"
 )
@@ -58,9 +59,12 @@ func each(list []byte, filter func([]byte) ([]byte, error)) ([]byte, error) {
 	return append(out, ']'), nil
 }
 
+// noticeMembers are those that MCP defines. Any other has no rule, and is left out.
+var noticeMembers = []string{"message", "level", "logger", "data", "uri", "name", "title", "mimeType", "size"}
+
 // Notice returns what may be seen of the params of a progress notice or log
-// message, or nil. They come before the result, when it is not yet known which
-// values it withholds, so their text passes only where prose is shown.
+// message, or of a resource's entry in a list, or nil. They come before the result, when it is
+// not yet known which values it withholds, so their text passes only where prose is shown.
 func (v *View) Notice(params []byte) []byte {
 	if !v.Filters() && len(v.Echoes) == 0 {
 		return params
@@ -75,7 +79,7 @@ func (v *View) Notice(params []byte) []byte {
 		var err error
 		switch name := string(name); {
 		case (name == "progress" || name == "total") && value[0]-'0' <= 9:
-		case !f.text, name == "_meta":
+		case !f.text, !slices.Contains(noticeMembers, name):
 			continue
 		case value[0] == '"' || value[0] == '{' || value[0] == '[':
 			value, err = f.plain(value)

@@ -107,7 +107,7 @@ func (e *Exposure) Schema(published []byte, untyped bool) []byte {
 	d := deriver{reader: reader{published, maxSchemaNodes}}
 	root := everything
 	if e != nil {
-		root, d.numbersChange = e.root, e.protected.fields != nil
+		root, d.numbersChange = e.root, e.withholds
 	}
 	out := d.derive([][]byte{published}, root, 0, !untyped)
 	if kind := payload.Get(published, "type"); kind != nil {

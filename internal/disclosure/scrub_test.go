@@ -173,6 +173,8 @@ func TestOrdinaryDataPasses(t *testing.T) {
 		quote("commit " + random(r, "0123456789abcdef", 40) + " id 550e8400-e29b-41d4-a716-446655440000"),
 		quote("It begins with -----BEGIN PRIVATE KEY----- and ends with -----END PRIVATE KEY-----."),
 		quote(inside),
+		quote("https://files.example/a.png?X-Amz-Credential=" + samples(r)["aws-access-token"] + "%2F20270104%2Fus-east-1%2Fs3%2Faws4_request&X-Amz-Expires=60"),
+		quote("https://files.example/a.png?Expires=60&AWSAccessKeyId=" + samples(r)["aws-access-token"]),
 		`{"type":"image","data":` + quote(base64.StdEncoding.EncodeToString(noise)) + `}`,
 		quote(base64.URLEncoding.EncodeToString(noise)),
 		`{"blob":` + quote(base64.StdEncoding.EncodeToString([]byte(`{"k":"`+random(r, base62, 90)+`"}`))) + `}`,

@@ -6,6 +6,8 @@ import (
 	"hash/maphash"
 	"math/bits"
 	"slices"
+
+	"github.com/postern/postern/internal/payload"
 )
 
 // origin says why a value is withheld, and so how readily other text is taken for a copy of it.
@@ -215,6 +217,10 @@ func (s *secrets) find(found []span, text []byte) []span {
 	return found
 }
 
+func isNumber(text []byte) bool {
+	return len(text) <= 64 && (text[0] == '-' || text[0]-'0' <= 9) && payload.Check(text) == nil
+}
+
 // at appends the values of the given lengths that start at text[i].
 func (s *secrets) at(found []span, text []byte, i int, begin, lengths uint64) []span {
 	try := func(n int) {
@@ -226,6 +232,9 @@ func (s *secrets) at(found []span, text []byte, i int, begin, lengths uint64) []
 			return
 		}
 		inWord := i > 0 && class[text[i-1]]&class[text[i]]&alnum != 0 || i+n < len(text) && class[text[i+n-1]]&class[text[i+n]]&alnum != 0
+		if v.origin == incidental && n < len(text) && isNumber(text) { // -12500000 is no copy of 12500000, and must stay a number
+			return
+		}
 		if chance := inWord && (n < minLoose || v.origin == incidental) || n == len(text) && n < minCopy && v.origin != echo; !chance {
 			found = append(found, span{i, i + n, v.with})
 		}
