@@ -24,11 +24,11 @@ func (h *Hub) Look(ctx context.Context) error {
 		return nil
 	}
 	var errs []error
-	if h.looks++; h.looks%2 == 0 {
-		errs = append(errs, h.lapse(ctx))
-	}
-	if h.looks%8 == 0 && len(sockets) > 0 {
+	if h.looks++; h.looks%8 == 0 && len(sockets) > 0 {
 		errs = append(errs, h.node.Beat(ctx), h.dropForgotten(ctx, sockets))
+	}
+	if h.looks%2 == 0 { // after that, or a lapsed tab would be dropped before it is told why
+		errs = append(errs, h.lapse(ctx))
 	}
 	if h.looks%8 == 4 {
 		errs = append(errs, h.sweep(ctx))
