@@ -9,6 +9,7 @@ import (
 
 	"github.com/postern/postern/internal/admin"
 	"github.com/postern/postern/internal/audit"
+	"github.com/postern/postern/internal/erasure"
 	"github.com/postern/postern/internal/home"
 )
 
@@ -54,12 +55,19 @@ func auditEraseCommand(app *app) *cobra.Command {
 	var subject audit.Subject
 	cmd := withSubject(&subject, &cobra.Command{
 		Use:   "erase --account NAME | --resource ID",
-		Short: "Remove the personal fields of one data subject's records for good; the log still verifies",
+		Short: "Remove one data subject from the store and the log for good; the log still verifies",
 		RunE: app.run(func(cmd *cobra.Command, h *home.Home, _ []string) error {
-			if err := confirmForGood(cmd, fmt.Sprintf("Erase who and what from every record of %q", subject.Account+subject.Resource)); err != nil {
+			act := fmt.Sprintf("Erase who and what from every record of %q, with its stored inputs, results and aliases", subject.Resource)
+			if subject.Account != "" {
+				act = fmt.Sprintf("Delete the account %q with its agents and passkeys, and erase who and what from all its records", subject.Account)
+			}
+			if err := confirmForGood(cmd, act); err != nil {
 				return err
 			}
-			count, err := h.Erase(cmd.Context(), subject, home.Operator())
+			count, err := erasure.Erase(cmd.Context(), h, subject, home.Operator())
+			if err != nil && count == 0 {
+				return err
+			}
 			_, printErr := fmt.Fprintf(cmd.OutOrStdout(), "Erased the personal fields of %s.\n", admin.Count(int(count), "record"))
 			return errors.Join(err, printErr)
 		}),

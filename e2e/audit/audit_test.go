@@ -143,9 +143,10 @@ func TestExportEraseAndPrune(t *testing.T) {
 		head := kit.WriteFile(t, filepath.Join(s.Dir, "head"), s.Must("audit", "head"))
 
 		s.Run("audit", "erase", "--account", "lead").Fails("--yes")
-		s.Run("audit", "erase", "--account", "lead", "--yes").OK("3 records")
+		s.Update(strings.NewReplacer(", lead: {}", "", `, "account:lead"`, "").Replace(kit.ReadFile(t, s.Config)))
+		s.Run("audit", "erase", "--account", "lead", "--yes").OK("5 records")
 		s.Run("audit", "erase", "--resource", "customers/7", "--yes").OK("1 record")
-		s.Run("audit", "verify", "--head", head).OK("4 of them erased")
+		s.Run("audit", "verify", "--head", head).OK("6 of them erased")
 		all := s.Must("audit", "list", "--json")
 		kit.Contains(t, all, "audit.export", "audit.erase", "customers/42/orders", `"erased":true`)
 		kit.Lacks(t, all, "lead", "reviewer", "customers/421", "customers/7")

@@ -90,11 +90,6 @@ func TestAlerts(t *testing.T) {
 	equal(t, len(r.Audit("--action", "alert.acknowledge")), 1)
 	hasty.Invoke(pay, private).Want(429, "rate_limited")
 	r.told(kit.Get(r.alert("hasty", `"count":1,`), "id"))
-
-	r.Must("audit", "erase", "--account", "auditor", "--yes")
-	left := fmt.Sprint(r.lines("alert", "list", "--all"))
-	kit.Contains(t, left, flood)
-	kit.Lacks(t, left, "auditor")
 }
 
 func TestManyAgentsMakeFewAlerts(t *testing.T) {

@@ -22,9 +22,14 @@ import (
 // write commits a job from this process.
 func (r *rig) write(job func(*store.Tx) error) {
 	r.t.Helper()
+	r.home(func(h *home.Home) { equal(r.t, h.Store.Write(r.t.Context(), job), nil) })
+}
+
+func (r *rig) home(use func(*home.Home)) {
+	r.t.Helper()
 	h, err := home.Open(r.t.Context(), home.Options{Config: r.Config, Store: r.Store})
 	equal(r.t, err, nil)
-	equal(r.t, h.Store.Write(r.t.Context(), job), nil)
+	use(h)
 	equal(r.t, h.Close(), nil)
 }
 

@@ -64,11 +64,12 @@ type delivery struct {
 
 func shopTools() []kit.Tool {
 	const order = `{"order":{"type":"integer"},"note":{"type":"string"}}`
-	return []kit.Tool{kit.Read("get", order), kit.Write("pay", order), kit.Destructive("refund", order)}
+	email := func(*kit.Call) string { return kit.Structured(`{"email":"someone@shop.example"}`) }
+	return []kit.Tool{kit.Read("get", order).With(email), kit.Write("pay", order).With(email), kit.Destructive("refund", order)}
 }
 
-// prepare pins the base configuration with more at its end.
-func prepare(t *testing.T, more string) *rig {
+// prepare pins the base configuration with more at its end, and with pairs of old and new text replaced.
+func prepare(t *testing.T, more string, edits ...string) *rig {
 	t.Parallel()
 	const queue = `{"queue":{"type":"string"},"n":{"type":"integer"}}`
 	r := &rig{t: t, shop: kit.NewTarget(t, shopTools()...), vault: kit.NewTarget(t, kit.Write("purge", queue), kit.Destructive("wipe", queue))}
@@ -79,13 +80,13 @@ func prepare(t *testing.T, more string) *rig {
 		r.delivered = append(r.delivered, delivery{request.Header, string(body)})
 	}))
 	t.Cleanup(hook.Close)
-	r.Gateway = kit.New(t, strings.NewReplacer("SHOP", r.shop.HTTP(), "VAULT", r.vault.HTTP(), "HOOK", hook.URL).Replace(base+more))
+	r.Gateway = kit.New(t, strings.NewReplacer(append(edits, "SHOP", r.shop.HTTP(), "VAULT", r.vault.HTTP(), "HOOK", hook.URL)...).Replace(base+more))
 	r.Pin()
 	return r
 }
 
-func start(t *testing.T, more string) *rig {
-	r := prepare(t, more)
+func start(t *testing.T, more string, edits ...string) *rig {
+	r := prepare(t, more, edits...)
 	r.Start()
 	r.agent = r.Agent("me", "coder")
 	return r

@@ -2,6 +2,7 @@ package signin
 
 import (
 	"net/url"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -55,6 +56,26 @@ func TestAccountsAreKeyedBySubject(t *testing.T) {
 
 	r.Write(strings.Replace(r.base, "me: {}", "me: {}, "+clerk+": {}", 1))
 	r.Run("apply", "--yes").Fails("comes from single sign-on")
+}
+
+func TestAnErasedAccountDoesNotComeBackByItself(t *testing.T) {
+	p := newProvider(t)
+	r := start(t, p.config(""))
+	person := r.signIn(p, "subject-one", clerk, "support")
+	tokens := person.Register("editor").Connect()
+	r.Must("audit", "erase", "--account", clerk, "--yes")
+	backup := filepath.Join(r.Dir, "backup")
+	r.Must("backup", backup)
+	kit.Lacks(t, kit.ReadFile(t, backup)+r.Must("account", "list"), clerk, "subject-one")
+	r.get(tokens).Want(401, refused)
+	signedOut(t, person)
+	want(t, person.Act("/console/sso", nil), 400, "disabled")
+
+	r.signIn(p, "2", clerk)
+	kit.Contains(t, r.Must("account", "list"), "~"+clerk)
+	r.Must("account", "enable", clerk)
+	r.signIn(p, "subject-one", clerk)
+	r.shop.WantCalls(0)
 }
 
 func TestProvidersAnswerIsChecked(t *testing.T) {

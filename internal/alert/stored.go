@@ -100,8 +100,8 @@ func Acknowledge(ctx context.Context, s *store.Store, ids []string, actor string
 	})
 }
 
-// Erase deletes the alerts that are about an account, and takes its name off those that it acknowledged.
-func Erase(tx *store.Tx, account string) error {
+// EraseAccount deletes the alerts that are about an account, and takes its name off those that it acknowledged.
+func EraseAccount(tx *store.Tx, account string) error {
 	if _, err := tx.Exec(`DELETE FROM alerts WHERE account = $1`, account); err != nil {
 		return err
 	}

@@ -65,8 +65,17 @@ func (b *Book) mac(purpose string, parts ...string) []byte {
 	return sum[:16]
 }
 
-// place binds a sealed value to its row and owner: for anyone else it does not open.
-func place(o Owner, id []byte) string { return fmt.Sprintf("alias %x %q %q", id, o.Account, o.Service) }
+// place binds a sealed value to its row.
+func place(id []byte) string { return fmt.Sprintf("alias %x", id) }
+
+// seal keeps a value with its owner, for whom alone open gives it back.
+func (b *Book) seal(o Owner, id []byte, h disclosure.Held) []byte {
+	plain := []byte("[")
+	for _, text := range []string{o.Account, o.Service, h.Record, h.Field} {
+		plain = append(payload.AppendString(plain, text), ',')
+	}
+	return b.keys.Seal(place(id), append(append(plain, h.Value...), ']'))
+}
 
 const columns, rowsAtOnce = 4, 25
 
@@ -98,8 +107,7 @@ func (b *Book) Keep(ctx context.Context, o Owner, held []disclosure.Held) error 
 		}
 		if id != nil && !seen[string(id)] {
 			seen[string(id)] = true
-			plain := slices.Concat([]byte("["), payload.AppendString(nil, h.Record), []byte(","), payload.AppendString(nil, h.Field), []byte(","), h.Value, []byte("]"))
-			args = append(args, id, record, b.keys.Seal(place(o, id), plain), now.UnixMilli())
+			args = append(args, id, record, b.seal(o, id, h), now.UnixMilli())
 		}
 	}
 	if args == nil {
@@ -163,15 +171,23 @@ func (b *Book) lookup(ctx context.Context, o Owner, name string) (_ *disclosure.
 }
 
 func (b *Book) open(o Owner, id, sealed []byte) *disclosure.Held {
-	plain, err := b.keys.Open(place(o, id), sealed)
+	if owner, h := b.unseal(id, sealed); owner == o {
+		return h
+	}
+	return nil
+}
+
+func (b *Book) unseal(id, sealed []byte) (o Owner, h *disclosure.Held) {
+	plain, err := b.keys.Open(place(id), sealed)
 	if err != nil {
-		return nil
+		return o, nil
 	}
 	parts := slices.Collect(payload.Elements(plain))
-	h := &disclosure.Held{Value: parts[2]}
-	h.Record, _ = payload.String(parts[0])
-	h.Field, _ = payload.String(parts[1])
-	return h
+	h = &disclosure.Held{Value: parts[4]}
+	for i, text := range []*string{&o.Account, &o.Service, &h.Record, &h.Field} {
+		*text, _ = payload.String(parts[i])
+	}
+	return o, h
 }
 
 // ForApprover returns the approver-only fields of a record, as the owner's agents last read them.

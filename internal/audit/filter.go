@@ -87,6 +87,14 @@ func subtree(resource string) string {
 	return resource
 }
 
+// Within returns a test of whether a resource, in clear or as it is logged, is root or below it.
+func (l *Log) Within(root string) func(resource string) bool {
+	roots := spellings(l.ring, subtree(root))
+	return func(resource string) bool {
+		return slices.ContainsFunc(roots, func(root string) bool { return within(resource, root) })
+	}
+}
+
 func within(resource, root string) bool {
 	rest, ok := strings.CutPrefix(resource, root)
 	return ok && (rest == "" || rest[0] == '/')

@@ -20,6 +20,7 @@ const (
 	Restored      = "restored"       // it may have run after the backup was taken
 	NodeLost      = "node_lost"      // the process that sent it ended first
 	Settled       = "settled"        // an operator said what happened
+	Erased        = "erased"         // its result was deleted with a data subject
 	Expired       = "expired"        // it was still pending at its deadline
 )
 

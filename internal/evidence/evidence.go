@@ -147,15 +147,10 @@ func (l *Ledger) sweep(ctx context.Context, query string, age time.Duration, eac
 }
 
 func forget(tx *store.Tx, session string) error {
-	for _, statement := range []string{
+	return tx.ExecEach([]string{
 		`DELETE FROM approval_inputs WHERE approval IN (SELECT id FROM approvals WHERE session = $1)`,
 		`DELETE FROM approvals WHERE session = $1`,
 		`DELETE FROM grants WHERE session = $1`,
 		`DELETE FROM sessions WHERE id = $1`,
-	} {
-		if _, err := tx.Exec(statement, session); err != nil {
-			return err
-		}
-	}
-	return nil
+	}, session)
 }

@@ -135,7 +135,7 @@ func (g *Gate) withdraw(r *request) {
 
 // answer turns a reply without a result into the refusal that explains it.
 func answer(reply Reply) (Reply, error) {
-	if reply.Result != nil || reply.Code == command.Settled {
+	if reply.Result != nil || reply.Code == command.Settled || reply.Code == command.Erased {
 		return reply, nil
 	}
 	refusal := &Refusal{Code: reply.Code, Command: reply.Command, Status: reply.Status, Message: reply.Message}

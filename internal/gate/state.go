@@ -99,6 +99,7 @@ func (g *Gate) load(ctx context.Context, stale *state) (*state, error) {
 	if next.openings, err = g.evidence.LiveOpenings(ctx, current.Epoch, &next.revision.Spec, next.revision.Account); err != nil {
 		return nil, err
 	}
+	g.aliases.Doubt()
 	if next.signing, err = assertion.Load(ctx, g.store, g.keys); err != nil {
 		return nil, err
 	}

@@ -20,7 +20,7 @@ func (g *Gate) Status(ctx context.Context, which Lookup) (Reply, error) {
 	if err != nil {
 		return Reply{}, err
 	}
-	if r.isBare() {
+	if r.stored.Bare() {
 		reply := Reply{Command: r.stored.ID, Status: r.stored.Status, Code: Code(r.stored.Code)}
 		reply.Message = explain(reply)
 		return reply, nil
@@ -37,13 +37,9 @@ func (g *Gate) closeKey(ctx context.Context, r *request) error {
 	return g.byKey(ctx, r, command.Resolve)
 }
 
-// isBare reports whether the stored command is only a closed key, with no
-// input to decide on and no result to give.
-func (r *request) isBare() bool { return r.stored.Checkpoint == "" }
-
 func unlessBare(next step) step {
 	return func(ctx context.Context, r *request) error {
-		if r.isBare() {
+		if r.stored.Bare() {
 			return nil
 		}
 		return next(ctx, r)
@@ -99,7 +95,7 @@ func (g *Gate) recall(ctx context.Context, r *request) (err error) {
 			return err
 		}
 	}
-	if r.isBare() {
+	if r.stored.Bare() {
 		return unknownCommand()
 	}
 	r.Checkpoint = r.stored.Checkpoint
@@ -144,6 +140,8 @@ func explain(reply Reply) string {
 		return "No call with this request key was accepted, and now none will be. Send it again with a new key."
 	case command.Settled:
 		return fmt.Sprintf("An operator settled this command as %s. Postern has no result for it.", reply.Status)
+	case command.Erased:
+		return fmt.Sprintf("This command ran and %s. An operator has erased its result. Do not send it again.", reply.Status)
 	case command.Expired:
 		return "This command waited past its deadline and did not run. Make the call again if it is still wanted."
 	case ResultWithheld:

@@ -73,7 +73,7 @@ func On(ctx context.Context, paths Paths, s *store.Store) (*Home, error) {
 	}
 	return &Home{
 		Paths: paths, Store: s, Keys: keys, Log: log, Authority: authority.New(s, keys),
-		Identity: identity.NewDirectory(s), Secrets: identity.NewSecrets(s, keys), Commands: command.NewLedger(s, keys),
+		Identity: identity.NewDirectory(s, keys), Secrets: identity.NewSecrets(s, keys), Commands: command.NewLedger(s, keys),
 		Evidence: evidence.NewLedger(s, keys), Vault: upstream.NewVault(s, keys), Passkeys: passkey.NewRegistry(s, keys),
 	}, nil
 }

@@ -69,6 +69,9 @@ type Roster struct {
 // Roster brings an earlier roster up to epoch, which must have been read before.
 func (dir *Directory) Roster(ctx context.Context, earlier Roster, epoch int64) (Roster, error) {
 	changed, err := collectAccounts(dir.store.Query(ctx, selectAccounts+`WHERE epoch >= $1`, earlier.epoch))
+	if earlier.accounts != nil && slices.ContainsFunc(changed, func(a *Account) bool { return a.Issuer == erased }) {
+		return dir.Roster(ctx, Roster{}, epoch) // a row has gone
+	}
 	next := Roster{epoch, earlier.accounts}
 	if len(changed) > 0 {
 		next.accounts = make(map[string]*Account, len(earlier.accounts)+len(changed))
@@ -97,7 +100,7 @@ func (r Roster) Over(revision *config.Revision) *config.Revision {
 // Accounts returns those that a file declares and those from single sign-on, by name.
 func (dir *Directory) Accounts(ctx context.Context, file *config.File) ([]*Account, error) {
 	roster, err := dir.Roster(ctx, Roster{}, 0)
-	all := slices.DeleteFunc(slices.Collect(maps.Values(roster.accounts)), func(a *Account) bool { return a.Issuer == "" })
+	all := slices.DeleteFunc(slices.Collect(maps.Values(roster.accounts)), func(a *Account) bool { return a.Issuer == "" || a.Issuer == erased })
 	for name, declared := range file.Accounts {
 		stored := roster.accounts[name]
 		all = append(all, &Account{
@@ -123,6 +126,11 @@ func (dir *Directory) SetDisabled(ctx context.Context, file *config.File, name s
 			action, since = "account.disable", tx.Now().UnixMilli()
 		}
 		found, err := tx.Exec(`UPDATE accounts SET disabled = $1, epoch = $2 WHERE name = $3`, since, tx.Epoch(), name)
+		if err == nil && !disabled {
+			var freed int64
+			freed, err = tx.Exec(`DELETE FROM accounts WHERE name = $1 AND issuer = $2`, dir.digest(name), erased)
+			found += freed
+		}
 		if err != nil || found == 0 {
 			return cmp.Or(err, fmt.Errorf("there is no account %q; `postern account list` shows them all", name))
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/postern/postern/internal/audit"
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/evidence"
+	"github.com/postern/postern/internal/keyring"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/store"
 )
@@ -79,10 +80,13 @@ type Terms struct {
 }
 
 // Directory is the stored delegations.
-type Directory struct{ store *store.Store }
+type Directory struct {
+	store *store.Store
+	keys  *keyring.Ring
+}
 
 // NewDirectory returns the delegations kept in s.
-func NewDirectory(s *store.Store) *Directory { return &Directory{store: s} }
+func NewDirectory(s *store.Store, keys *keyring.Ring) *Directory { return &Directory{s, keys} }
 
 // CheckAgent refuses a name that an agent cannot have.
 func CheckAgent(name string) error {

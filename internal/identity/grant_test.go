@@ -19,7 +19,7 @@ func must[T any](value T, err error) T {
 
 func TestSweepEndsOnlyWhatHasExpired(t *testing.T) {
 	s, ring := testenv.Open(t)
-	ctx, dir, terms := t.Context(), NewDirectory(s), Terms{Account: "me", Agent: "coder"}
+	ctx, dir, terms := t.Context(), NewDirectory(s, nil), Terms{Account: "me", Agent: "coder"}
 	must(audit.Open(ctx, s, ring))
 	consent := func() (*Delegation, string) {
 		code := must(dir.Consent(ctx, terms, Code{}, "me", func(*store.Tx) error { return nil }))

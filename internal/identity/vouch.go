@@ -44,7 +44,7 @@ func (dir *Directory) Admit(ctx context.Context, file *config.File, v Vouched) (
 	err = dir.store.Write(ctx, func(tx *store.Tx) error {
 		err := tx.QueryRow(`SELECT name FROM accounts WHERE issuer = $1 AND subject = $2 AND issuer <> ''`, file.SSO.Issuer, v.Subject).Scan(&name)
 		if errors.Is(err, sql.ErrNoRows) {
-			name, err = createAccount(tx, file, v)
+			name, err = dir.createAccount(tx, file, v)
 		}
 		if err != nil {
 			return err
@@ -73,9 +73,13 @@ func describeClaims(v Vouched) map[string]string {
 
 // createAccount gives a newcomer no name that anyone has had, since rules and
 // stored commands go by the name.
-func createAccount(tx *store.Tx, file *config.File, v Vouched) (string, error) {
+func (dir *Directory) createAccount(tx *store.Tx, file *config.File, v Vouched) (string, error) {
+	if err := dir.checkNotErased(tx, file.SSO.Issuer, v.Subject); err != nil {
+		return "", err
+	}
 	name, taken := v.ID, 0
-	err := tx.QueryRow(`SELECT (SELECT COUNT(*) FROM accounts WHERE name = $1) + (SELECT COUNT(*) FROM delegations WHERE account = $1)`, name).Scan(&taken)
+	err := tx.QueryRow(`SELECT (SELECT COUNT(*) FROM accounts WHERE name IN ($1, $2)) + (SELECT COUNT(*) FROM delegations WHERE account = $1)`,
+		name, dir.digest(name)).Scan(&taken)
 	if err != nil {
 		return "", err
 	}
