@@ -2,7 +2,7 @@
 // It reads nothing from the DOM, holds no agent token, stores nothing and cannot approve. See docs/pages.md.
 
 /** @typedef {{[field: string]: string | Fields}} Fields Each field is show, all, mask, alias, held, approver or omit. */
-/** @typedef {{id: string | number, [field: string]: unknown}} PageRecord */
+/** @typedef {{id: string | number, [field: string]: any}} PageRecord */
 /**
  * @typedef {object} Capability
  * @property {string} name
@@ -60,7 +60,8 @@ export const postern = {
    * @param {string} address
    */
   start(address) {
-    if (gateway || window.top !== window) return; // whoever framed the page could steer the person's clicks
+    if (gateway || typeof window === "undefined") return; // the page is being rendered on a server
+    if (window.top !== window) return; // whoever framed the page could steer the person's clicks
     const url = new URL(address);
     gateway = url.origin;
     if (url.hostname === "127.0.0.1" || url.hostname === "[::1]") url.hostname = "localhost"; // where passkeys work
@@ -100,7 +101,7 @@ export const postern = {
 
   /**
    * Hands over a copy of what the page shows now. Whatever is left out stays as it was.
-   * @param {{records?: Record<string, PageRecord[]>, state?: object}} now
+   * @param {{records?: Record<string, readonly PageRecord[]>, state?: object}} now
    */
   show({ records = {}, state }) {
     const rows = new Map([...shown.rows].filter(([, row]) => !Object.hasOwn(records, row.collection)));
