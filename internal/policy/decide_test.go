@@ -17,7 +17,7 @@ func call(c *catalog.Checkpoint, input string) *Request {
 }
 
 func allowing(m Match, layers ...Layer) Spec {
-	return Spec{[]Expose{{Checkpoints: []string{"*"}}}, []Entitle{{[]string{"account:me"}, m}}, layers}
+	return Spec{Expose: []Expose{{Checkpoints: []string{"*"}}}, Entitle: []Entitle{{[]string{"account:me"}, m}}, Layers: layers}
 }
 
 var everything = Match{Checkpoints: []string{"*"}}

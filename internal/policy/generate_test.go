@@ -172,7 +172,7 @@ func drawSpec(t *rapid.T) Spec {
 func drawRequest(t *rapid.T) (*Request, Scope) {
 	var scope Scope
 	if chance(t, 20) {
-		scope = Scope{someOf(t, 50, patterns...), someOf(t, 50, selectors...), chance(t, 20), ""}
+		scope = Scope{Checkpoints: someOf(t, 50, patterns...), Resources: someOf(t, 50, selectors...), ReadOnly: chance(t, 20)}
 	}
 	surface := oneOf(t, Surfaces...)
 	req := &Request{

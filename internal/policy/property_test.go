@@ -117,7 +117,7 @@ func TestDeclaredOriginatorNeverGains(t *testing.T) {
 
 func TestOrderNeverMatters(t *testing.T) {
 	forRequests(t, func(t *rapid.T, s Spec, p *Policy) func(*Request, Scope) {
-		s = Spec{shuffled(t, s.Expose), shuffled(t, s.Entitle), shuffled(t, s.Layers)}
+		s = Spec{Expose: shuffled(t, s.Expose), Entitle: shuffled(t, s.Entitle), Layers: shuffled(t, s.Layers)}
 		for i, l := range s.Layers {
 			s.Layers[i].Rules, s.Layers[i].For = shuffled(t, l.Rules), shuffled(t, l.For)
 			if l.Only != nil {
