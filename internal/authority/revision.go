@@ -188,7 +188,7 @@ func revokeRemoved(tx *store.Tx, active config.Source, rev *config.Revision, act
 			}
 		}
 	}
-	return identity.ForgetLinks(tx, rev.File)
+	return errors.Join(identity.ForgetLinks(tx, rev.File), identity.RevokeReturning(tx, before, rev.File, actor))
 }
 
 // Applied says when a revision came into force.
