@@ -63,6 +63,7 @@ func explainCommand(app *app) *cobra.Command {
 	flags.StringVar(&call.Surface, "via", "mcp", "the surface: mcp or http")
 	flags.StringVar(&call.Declared, "declared", "", "the name that the client gives itself")
 	flags.StringVar(&call.Device, "device", "", "the device that the token is bound to")
+	flags.StringVar(&call.BreakGlass, "break-glass", "", "suppose that the break-glass of this name is open")
 	flags.StringArrayVar(&call.Labels, "label", nil, "a label that the delegation carries; repeat for more")
 	flags.TimeVar(&call.At, "at", time.Time{}, []string{time.RFC3339}, "when it is made, such as 2027-01-31T23:00:00Z (default: now)")
 	scopeFlags(cmd, &call.Scope)

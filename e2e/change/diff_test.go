@@ -55,7 +55,16 @@ func TestDiff(t *testing.T) {
 	}
 	r.Run("diff", "1", "9").Fails("there is no revision 9")
 	r.Run("diff", "first").Fails("not the number of a revision")
-	r.Must("audit", "erase", "--account", "me", "--yes")
+	r.Must("audit", "erase", "--resource", "customers/1", "--yes")
 	r.Run("diff", "1", "2").OK("the record is erased")
 	r.shop.WantCalls(6)
+}
+
+func TestDiffShowsALoweredRisk(t *testing.T) {
+	r := serve(t, rights)
+	r.call("close", `{}`).Want(202, "approval_required")
+	r.edit("    checkpoints:\n", "    checkpoints:\n      close: {risk: medium}\n")
+	r.Pin()
+	r.Run("diff").OK("Widens:\n  everyone: no longer required to have confirmation by the account's person: shop/close (baseline/high-risk)",
+		"1 call of shop/close by me/coder: needs confirmation by the account's person -> allowed")
 }

@@ -68,6 +68,18 @@ func TestTable(t *testing.T) {
 	r.shop.WantCalls(ran)
 }
 
+func TestBreakGlassIsTestedAndCompared(t *testing.T) {
+	r := serve(t, finance+`entitle: [{to: [group:support], checkpoints: [shop/get]}]
+break_glass: [{name: refunds, to: [group:support], checkpoints: [shop/refund], approval: {by: [group:finance]}}]
+`)
+	r.test(head + `  - {checkpoint: shop/refund, input: {id: 1, amount: 5}, expect: hidden}
+  - {checkpoint: shop/refund, input: {id: 1, amount: 5}, break_glass: refunds, expect: allowed}
+  - {checkpoint: shop/refund, input: {id: 1, amount: 5000}, break_glass: refunds, expect: denied, rule: finance/cap}`).OK()
+	r.Run("explain", "--account", "lead", "--agent", "a", "--break-glass", "refunds", "shop/refund").Fails("that lead may ask for")
+	r.edit("refunds, to: [group:support", "refunds, to: [account:lead, group:support")
+	r.Run("diff").OK("Widens:\n  account:lead: now able to open break-glass with ")
+}
+
 func TestInitWritesTheSchema(t *testing.T) {
 	t.Parallel()
 	g := kit.New(t, "")

@@ -70,6 +70,8 @@ func Replay(before, after Side, changes []policy.Change, records iter.Seq2[audit
 			v.Why = "the record is damaged"
 		case e.Erased:
 			v.Why = "the record is erased"
+		case e.BreakGlass != "":
+			v.Why = "it was made under break-glass"
 		default:
 			if remembered > maxRemembered {
 				clear(pairs)

@@ -54,7 +54,7 @@ func Test(revision *config.Revision, protected []string, file string, table *con
 		}
 		scope := policy.Scope{Checkpoints: call.Scope.Checkpoints, Resources: call.Scope.Resources, ReadOnly: call.Scope.ReadOnly, Task: call.Scope.Task}
 		explained, err := gate.Explain(revision, protected, gate.Supposed{
-			Account: call.Account, Agent: call.Agent, Declared: call.Declared, Device: call.Device, Surface: call.Via,
+			Account: call.Account, Agent: call.Agent, Declared: call.Declared, Device: call.Device, Surface: call.Via, BreakGlass: call.BreakGlass,
 			Scope: scope, Checkpoint: call.Checkpoint, Input: call.Input.JSON, Labels: call.Labels, At: cmp.Or(call.Time, now),
 		})
 		if err != nil {

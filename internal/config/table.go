@@ -45,6 +45,7 @@ type TableCall struct {
 	TableCaller `yaml:",inline"`
 	Checkpoint  string     `yaml:"checkpoint"`
 	Input       TableInput `yaml:"input" empty:"ok"`
+	BreakGlass  string     `yaml:"break_glass"`
 
 	Expect string `yaml:"expect"` // one of policy.Outcomes
 	Rule   string `yaml:"rule"`
@@ -94,9 +95,19 @@ func (who *TableCaller) checkCaller(c *checker, at Key) {
 	for i := range who.Labels {
 		c.word(&who.Labels[i], policy.Labels, at.At("labels", i))
 	}
-	if _, err := time.Parse(time.RFC3339, who.At); who.At != "" && err != nil {
+	if who.At != "" && tableTime(who.At).IsZero() {
 		c.fail(at.At("at"), "at must be a time with its zone", "Write it as 2027-01-31T23:00:00Z.")
 	}
+}
+
+// tableTime is zero for all but a time with its zone.
+func tableTime(text string) time.Time {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700"} {
+		if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
+			return t
+		}
+	}
+	return time.Time{}
 }
 
 func (call *TableCall) complete(c *checker, defaults TableCaller, at Key) {
@@ -105,7 +116,7 @@ func (call *TableCall) complete(c *checker, defaults TableCaller, at Key) {
 	call.Account, call.Agent, call.Via = cmp.Or(call.Account, defaults.Account), cmp.Or(call.Agent, defaults.Agent), cmp.Or(call.Via, defaults.Via, "mcp")
 	call.Declared, call.Device = cmp.Or(call.Declared, defaults.Declared), cmp.Or(call.Device, defaults.Device)
 	call.Scope = cmp.Or(call.Scope, defaults.Scope, new(TableScope))
-	call.Time, _ = time.Parse(time.RFC3339, cmp.Or(call.At, defaults.At)) // checked above
+	call.Time = tableTime(cmp.Or(call.At, defaults.At))
 	if !c.file.Has(at.At("labels")...) {
 		call.Labels = defaults.Labels
 	}

@@ -27,6 +27,14 @@ func TestTableInputIsExact(t *testing.T) {
 	}
 }
 
+func TestTableTimes(t *testing.T) {
+	for _, at := range []string{"2027-01-31T23:00:00Z", "2027-01-31 23:00:00Z", "2027-02-01T00:00:00+0100"} {
+		if table, err := ParseTable("t.yaml", []byte(tableHead+"    at: "+at)); err != nil || table.Calls[0].Time.Unix() != 1801436400 {
+			t.Errorf("%s gave %v, %v", at, table, err)
+		}
+	}
+}
+
 func TestTableProblems(t *testing.T) {
 	for text, want := range map[string]string{
 		"# nothing":                                         "t.yaml:1:1: the file is empty. List the calls",

@@ -20,6 +20,7 @@ type Supposed struct {
 	Account, Agent, Declared, Device, Surface string
 
 	Scope      policy.Scope
+	BreakGlass string // the name of one that is open for the delegation
 	Checkpoint string // shop/refund, shop/refund@3 or the tool's name
 	Input      []byte // with real values in place of aliases
 	Labels     []string
@@ -87,7 +88,7 @@ func (s Supposed) request(revision *config.Revision) (*policy.Request, error) {
 	req := &policy.Request{
 		Caller: policy.Caller{
 			Account: revision.Account(s.Account), Agent: s.Agent, Declared: s.Declared, Device: s.Device,
-			Surface: s.Surface, Path: throughTask(pathOf(s.Agent, s.Surface), s.Scope.Task),
+			Surface: s.Surface, BreakGlass: s.BreakGlass, Path: throughTask(pathOf(s.Agent, s.Surface), s.Scope.Task),
 		},
 		Checkpoint: cmp.Or(pins.ByRef(s.Checkpoint), pins.ByID(s.Checkpoint), pins.ByTool(s.Checkpoint)),
 		Labels:     s.Labels, Now: s.At,
@@ -109,6 +110,9 @@ func (s Supposed) request(revision *config.Revision) (*policy.Request, error) {
 			known = append(known, c.ID())
 		}
 		return nil, fmt.Errorf("%q is not pinned. %s", s.Checkpoint, spelling.Suggest(s.Checkpoint, known, "Write SERVICE/NAME, or run `postern pin` and `postern apply` if it is new."))
+	}
+	if b := revision.BreakGlassNamed(s.BreakGlass); s.BreakGlass != "" && (b == nil || !b.Offered(req.Account)) {
+		return nil, fmt.Errorf("there is no break-glass %q that %s may ask for", s.BreakGlass, s.Account)
 	}
 	var err error
 	req.Scope, err = policy.CompileScope(s.Scope)

@@ -93,7 +93,6 @@ func (g *Gate) govern(ctx context.Context, r *request, steps ...step) (err error
 func (g *Gate) admit(ctx context.Context, r *request) error {
 	g.draft(r)
 	err := g.commit(ctx, r, func(tx *store.Tx) error {
-		r.noteTrial(&r.entry)
 		if err := g.claim(tx, r); err != nil {
 			return err
 		}

@@ -173,6 +173,7 @@ func (g *Gate) describe(r *request) audit.Record {
 	}
 	if r.decision.Allowed {
 		entry.Mode = r.decision.Require.Mode()
+		r.noteTrial(&entry)
 	}
 	if r.instance != nil {
 		entry.Instance = cmp.Or(r.tab.ID, r.instance.ID())

@@ -68,7 +68,7 @@ func (c *compiler) breakGlass(all []BreakGlass) {
 			c.fail(at.At("lifetime"), "break-glass stays open for 4h at most", "Shorten it. If more is needed, it can be asked for again.")
 		}
 		r := c.rule(b.Match, at, breakGlassKind+"/"+b.Name, entitling)
-		r.subjects = []string{breakGlassKind + ":" + b.Name}
+		r.subjects, r.emergency = []string{breakGlassKind + ":" + b.Name}, &b
 		c.index(r, entitling)
 		c.policy.entitle = append(c.policy.entitle, r)
 	}

@@ -20,7 +20,7 @@ type Change struct {
 // Compare tells how two policies differ, and what the accounts that differ between them gain or lose
 // by the rules that stay. It compares rules as they are written: another rule may allow or deny the same calls.
 func Compare(before, after *Policy, was, is map[string]*Account) (changes []Change) {
-	old, now := before.terms(), after.terms()
+	old, now := append(before.terms(), before.baselineTerms(after)...), append(after.terms(), after.baselineTerms(before)...)
 	removed, added := split(without(old, now)), split(without(now, old))
 	removed, added = without(removed, added), without(added, removed)
 

@@ -31,6 +31,8 @@ type rule struct {
 	output  *disclosure.Tightening
 	fields  disclosure.Fields // output, as it is written
 	ceiling catalog.Class
+
+	emergency *BreakGlass // that an entitlement is of
 }
 
 type layer struct {

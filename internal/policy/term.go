@@ -29,7 +29,12 @@ const Everyone = "everyone"
 // terms lists the entitlements, and all that the layers in force say.
 func (p *Policy) terms() (all []Term) {
 	for _, r := range p.entitle {
-		all = append(all, r.term("entitled", r.subjects, true))
+		if b := r.emergency; b != nil {
+			need := b.Need()
+			all = append(all, r.term("able to open break-glass with "+need.String(), b.To, true))
+		} else {
+			all = append(all, r.term("entitled", r.subjects, true))
+		}
 	}
 	for _, l := range p.layers {
 		if l.fence != nil {
@@ -48,6 +53,21 @@ func (p *Policy) terms() (all []Term) {
 			}
 		}
 	}
+	return all
+}
+
+// baselineTerms lists what is asked for the risk of each checkpoint that both policies serve.
+func (p *Policy) baselineTerms(other *Policy) (all []Term) {
+	shared := map[string]bool{}
+	for c := range other.entries {
+		shared[c.ID()] = shared[c.ID()] || !c.Retired
+	}
+	for c := range p.entries {
+		if asked := baseline(c); shared[c.ID()] && !c.Retired && !asked.Automatic() {
+			all = append(all, Term{Who: []string{Everyone}, Says: "required to have " + asked.String(), Checkpoints: []string{c.ID()}, Rule: asked.Rules[0]})
+		}
+	}
+	slices.SortFunc(all, func(a, b Term) int { return slices.Compare(a.Checkpoints, b.Checkpoints) })
 	return all
 }
 
