@@ -85,6 +85,7 @@ func TestOfficialServersAndClients(t *testing.T) {
 		call("files_write_file", map[string]any{"path": era + ".txt", "content": era}, "")
 		call("files_edit_file", map[string]any{"path": era + ".txt", "edits": []map[string]string{{"oldText": era, "newText": era + "!"}}}, "")
 		call("files_write_file", map[string]any{"path": work + "/../refused.txt", "content": era}, "invalid_input")
+		call("files_write_file", map[string]any{"path": "~/refused.txt", "content": era}, "invalid_input")
 		call("files_write_file", map[string]any{"path": work + "/link/refused.txt", "content": era}, "denied")
 		call("files_write_file", map[string]any{"path": sibling + "/refused.txt", "content": era}, "denied")
 		call("files_write_file", map[string]any{"path": ".git/refused.txt", "content": era}, "approval_required")

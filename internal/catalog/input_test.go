@@ -40,7 +40,7 @@ func mover() *catalog.Checkpoint {
 }
 
 func TestPrepareChangesOnlyPathsAndFilledArguments(t *testing.T) {
-	raw := `{ "n": 1.50, "moves": [ {"to": "a/./b", "x":"a/./b"} , {"to":["\/w\/c", "~/link/d"]} ] }`
+	raw := `{ "n": 1.50, "moves": [ {"to": "a/./b", "x":"a/./b"} , {"to":["\/w\/c", "link/d"]} ] }`
 	in, err := mover().Prepare([]byte(raw), caller)
 	if err != nil {
 		t.Fatal(err)

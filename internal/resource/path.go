@@ -9,9 +9,9 @@ import (
 )
 
 // CleanPath makes p clean and absolute, with "/" between its parts. A relative
-// path, and one that starts at "~", starts at base. Windows rules apply if base
-// has a drive letter or, with no base, if p has one. Errors continue a sentence
-// that starts with the argument's name.
+// path starts at base. Windows rules apply if base has a drive letter or, with
+// no base, if p has one. Errors continue a sentence that starts with the
+// argument's name.
 func CleanPath(p, base string) (string, error) {
 	windows := hasDrive(base) || base == "" && hasDrive(p)
 	switch {
@@ -33,10 +33,10 @@ func CleanPath(p, base string) (string, error) {
 	case windows && rooted:
 		return "", errors.New("must start with a drive letter, or be relative")
 	case rooted || windows && hasDrive(p):
+	case p == "~" || strings.HasPrefix(p, "~/"): // whose home is meant cannot be told, and a guess would reach another file
+		return "", errors.New(`must not start at "~"; give the absolute path`)
 	case !windows && !strings.HasPrefix(base, "/"):
 		return "", errors.New("must be an absolute path, because the service has no base folder")
-	case p == "~" || strings.HasPrefix(p, "~/"):
-		p = base + "/" + p[1:]
 	default:
 		p = base + "/" + p
 	}
