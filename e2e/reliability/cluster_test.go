@@ -175,7 +175,14 @@ func TestOnlyADeadNodesCommandsBecomeIndeterminate(t *testing.T) {
 	<-lost
 	awaitStatus(t, watcher, "lost", "indeterminate")
 	wantStatus(t, byKey(watcher, "alive"), "running", "")
-	watcher.Invoke(put, `{"n":2,"mode":"slow"}`, key, "lost").Want(504, "indeterminate")
+	unknown := watcher.Invoke(put, `{"n":2,"mode":"slow"}`, key, "lost").Want(504, "indeterminate").Command()
+
+	// The tree of a trace tells what is true of each, though later records say less or something else.
+	tree := func(command string) string { return g.Must("audit", "trace", "--json", command) }
+	kit.Contains(t, tree(watcher.Invoke(put, `{"n":1,"mode":"slow"}`, key, "alive").Want(409, "in_progress").Command()), `"outcome":"allowed"`)
+	kit.Contains(t, tree(unknown), `"outcome":"indeterminate"`, `"path":["agent:coder","http"]`, `"resources":["shop"]`)
+	g.Must("command", "settle", unknown, "succeeded")
+	kit.Contains(t, tree(unknown), `"outcome":"succeeded","code":"settled"`)
 	s.release()
 	(<-alive).Want(200, "")
 	s.WantCalls(2)

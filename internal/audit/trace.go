@@ -14,7 +14,8 @@ const maxTrace = 50_000
 // ErrLongTrace means that a trace has too many records to be drawn.
 var ErrLongTrace = fmt.Errorf("this trace has more than %d records; list them with `postern audit list --trace`", maxTrace)
 
-// A Call is one command of a trace, by its last record, with the commands that its service made for it.
+// A Call is one command of a trace, with the commands that its service made for it. Its entry is the decision
+// that counts, with the place, time, outcome and code of the last record that ended it.
 type Call struct {
 	Entry
 	Calls []*Call `json:"calls"`
@@ -37,9 +38,12 @@ func (l *Log) Trace(ctx context.Context, id string) (roots []*Call, err error) {
 			return nil, cmp.Or(err, ErrLongTrace)
 		}
 		switch call, parent := byCommand[e.Command], byCommand[e.Parent]; {
+		case call != nil && (e.Kind == Outcome || e.Action == "command.settle"): // one that another node or an operator wrote tells no more
+			call.Index, call.Time, call.Kind, call.Outcome, call.Code = e.Index, e.Time, Outcome, e.Outcome, e.Code
+			call.Damaged = call.Damaged || e.Damaged
 		case e.Kind == Admin || !slices.Contains([]string{"invoke", "resume"}, e.Action):
 		case call != nil:
-			if call.Kind != Outcome { // a retry that was refused changes nothing
+			if call.Kind != Outcome && call.Outcome != "allowed" { // once it has left, a retry that is refused changes nothing
 				call.Entry = e
 			}
 		case parent != nil:
