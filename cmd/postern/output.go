@@ -56,7 +56,7 @@ func printJSON(out io.Writer, value any) error {
 
 // visibleLines keeps text from services and files from steering the terminal.
 func visibleLines(text string) string {
-	lines := strings.Split(text, "\n")
+	lines := strings.Split(strings.ReplaceAll(text, "\n\t", "\n  "), "\n")
 	for i, line := range lines {
 		lines[i] = payload.Visible(line)
 	}

@@ -67,6 +67,7 @@ func TestInitRefusals(t *testing.T) {
 	}
 	from("").Fails("no servers in this file")
 	from("{\n\"mcpServers\": {\"a\" {}}}").Fails("mcp.json", "line 2")
+	from("```json\n{}\n```").Fails("code fence")
 	from(`{"mcpServers": {"gate": {"command": "postern", "args": ["connect"]}}}`).Fails("Postern itself")
 	from(`{"mcpServers": {"a": {"command": "postern-test-no-such-program"}}}`).Fails("nothing was written")
 	g.Run("init").Fails("--yes")

@@ -141,6 +141,8 @@ func TestProblems(t *testing.T) {
 		{`- checkpoints: ["shop/*"]`, `- via: [mcp]`, `12:5: an expose rule needs checkpoints`},
 		{`- checkpoints: ["shop/*"]`, `- checkpoints: [*]`, `12:`},
 		{"  lead:", "\tlead:", "3:1: this is not valid YAML"},
+		{"accounts:", "```yaml\naccounts:", "code fence"},
+		{"  me: ", "  me:\u00a0", "no-break spaces"},
 		{"expose:", "---\nexpose:", "a second document begins here"},
 		{"https://shop", "http://shop", "6:11: the url is plain HTTP"},
 		{"${SHOP_TOKEN}", "hush-hush", "6:69: warning: this looks like a credential"},

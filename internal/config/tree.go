@@ -72,13 +72,17 @@ func diagnose(text []byte, bad *yaml.LoadError) (line, column int, remedy string
 	if bad.Stage == yaml.ReaderStage {
 		return bytes.Count(text[:min(bad.Mark.Index, len(text))], []byte("\n")) + 1, 1, "Save the file as UTF-8, without control characters."
 	}
-	source := ""
+	var source, before string
 	if lines := strings.Split(string(text), "\n"); line > 0 && line <= len(lines) {
-		source = lines[line-1]
+		source, before = lines[line-1], lines[max(line-2, 0)]
 	}
 	switch {
 	case strings.HasPrefix(strings.TrimLeft(source, " "), "\t"):
 		remedy = "Indent with spaces: YAML does not allow tabs."
+	case strings.HasPrefix(source, "```"):
+		remedy = "Remove the Markdown code fence."
+	case strings.Contains(source+before, "\u00a0"):
+		remedy = "Replace the no-break spaces on this line or the one above, as text from a web page has them, with plain ones."
 	case strings.Contains(bad.Message, "escape"):
 		remedy = `Put text that has a backslash in single quotes, or write \\.`
 	case bad.ContextMark.Line > 0 && bad.ContextMark.Line != line:

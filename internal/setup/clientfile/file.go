@@ -3,6 +3,7 @@
 package clientfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -88,10 +89,12 @@ func parse(path string, text []byte) (*File, error) {
 		return nil, ErrNoServers
 	}
 	standard, err := hujson.Standardize(append(text, '\n'))
-	if err != nil {
+	if err != nil && bytes.HasPrefix(bytes.TrimSpace(text), []byte("```")) {
+		return nil, errors.New("not valid JSON: remove the Markdown code fence around it")
+	} else if err != nil {
 		// The library's message goes on to quote the file, where a secret may stand.
 		where, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: "), ":")
-		return nil, fmt.Errorf("not valid JSON at %s: look there for a missing comma, bracket or straight double quote", where)
+		return nil, fmt.Errorf("not valid JSON at %s: look there for a missing comma or bracket, a curly quote or a no-break space", where)
 	}
 	var top group
 	if err := json.Unmarshal(standard, &top, lenient); err != nil {
