@@ -78,7 +78,23 @@ func rootCommand(app *app) *cobra.Command {
 		tokenCommand(app),
 	)
 	app.complete(root)
+	tellUsage(root)
 	return root
+}
+
+// tellUsage has every command below parent say what it takes when it is given the wrong arguments.
+func tellUsage(parent *cobra.Command) {
+	for _, cmd := range parent.Commands() {
+		if check := cmd.Args; check != nil && !cmd.HasSubCommands() {
+			cmd.Args = func(cmd *cobra.Command, args []string) error {
+				if err := check(cmd, args); err != nil {
+					return fmt.Errorf("%w\nusage: %s", err, cmd.UseLine())
+				}
+				return nil
+			}
+		}
+		tellUsage(cmd)
+	}
 }
 
 func version() string {

@@ -71,6 +71,7 @@ func TestInitRefusals(t *testing.T) {
 	from(`{"mcpServers": {"gate": {"command": "postern", "args": ["connect"]}}}`).Fails("Postern itself")
 	from(`{"mcpServers": {"a": {"command": "postern-test-no-such-program"}}}`).Fails("nothing was written")
 	g.Run("init").Fails("--yes")
+	g.Run("explain").Fails("usage: postern explain --account ACCOUNT")
 	if _, err := os.Stat(g.Config); err == nil {
 		t.Fatal("a refused init wrote the configuration")
 	}

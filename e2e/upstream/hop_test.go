@@ -136,6 +136,19 @@ func TestHopNeedsALiveChain(t *testing.T) {
 	c.stock.WantCalls(3)
 }
 
+func TestRevokingAServiceEndsTheChainsThroughIt(t *testing.T) {
+	t.Parallel()
+	c := newChain(t, "2m")
+	c.through(c.agent, "depot/relay desk/relay") // desk's last assertion names depot as a hop
+	call := func() kit.Reply {
+		return c.own.Invoke("stock/count@1", `{"to":""}`, service.AssertionHeader, lastAssertion(c.desk))
+	}
+	call().Want(200, "")
+	c.Must("revoke", "--agent", "depot")
+	kit.Contains(t, call().Want(403, "denied").Body, "has ended")
+	c.stock.WantCalls(1)
+}
+
 func TestHopEndsWithItsAssertion(t *testing.T) {
 	t.Parallel()
 	c := newChain(t, "2s")
