@@ -52,6 +52,7 @@ func TestOneChildForEachAccount(t *testing.T) {
 	}
 	g.Must("pin", "--yes", "--as", "me")
 	g.Start()
+	g.Run("doctor").OK("pin --as ACCOUNT notes")
 	me, lead, auditor := g.Agent("me", "coder"), g.Agent("lead", "coder"), g.Agent("auditor", "coder")
 	running := func(n int) {
 		t.Helper()

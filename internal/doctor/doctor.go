@@ -155,7 +155,8 @@ func (v *visit) services(ctx context.Context) {
 		return
 	}
 	names := slices.Sorted(maps.Keys(v.revision.Services))
-	found := admin.Discover(ctx, v.Home, v.revision.File, names, secrets, admin.Operator{Out: io.Discard})
+	personal := func(name string) bool { return v.revision.Services[name].PerAccount() }
+	found := admin.Discover(ctx, v.Home, v.revision.File, slices.DeleteFunc(slices.Clone(names), personal), secrets, admin.Operator{Out: io.Discard})
 	for _, name := range names {
 		check := "service " + name
 		if v.failed(check, found[name].Err, "Start it, or correct its settings and run `postern apply`.") {
@@ -172,6 +173,8 @@ func (v *visit) services(ctx context.Context) {
 			v.add(check, Failure, "Review the change with `postern pin`, then run `postern apply`.", "%s no longer as pinned", strings.Join(drifted, ", "))
 		case !slices.ContainsFunc(v.revision.Catalog.All(), func(c *catalog.Checkpoint) bool { return c.Service == name }):
 			v.add(check, Warning, "Run `postern pin` and `postern apply`.", "nothing of it is pinned")
+		case personal(name):
+			v.add(check, OK, "", "it answers each account apart, so it was not asked; `postern pin --as ACCOUNT %s` does that", name)
 		case v.revision.Services[name].OpenAPI != nil || v.revision.Services[name].Native != nil:
 			v.add(check, OK, "", "it is described as pinned; only a call shows whether its url answers")
 		default:
