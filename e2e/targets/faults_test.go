@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -216,6 +217,31 @@ func TestCommittedWriteIsNeverSentAgain(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestResultsHaveALimit(t *testing.T) {
+	t.Parallel()
+	eachTransport(t, func(t *testing.T, reach func(*kit.Target) string) {
+		sized := func(c *kit.Call) string {
+			size, _ := strconv.Atoi(kit.Get(c.Arguments, "size"))
+			return kit.Text(strings.Repeat(" ", size))
+		}
+		shop := kit.NewTarget(t, get.With(sized), put.With(sized))
+		agent := kit.Serve(t, only(reach(shop))+"limits: {result: 64KiB}").Agent("me", "coder")
+		agent.Invoke("shop/get@1", `{"size":200000}`).Want(413, "too_large")
+		for range 2 { // it ran, so the agent must not take it for refused
+			agent.Invoke("shop/put@1", `{"size":200000}`, "Idempotency-Key", "k").Want(504, "indeterminate")
+		}
+		agent.Invoke("shop/get@1", `{"size":60000}`).Want(200, "")
+		shop.WantCalls(3)
+	})
+}
+
+func TestPlainHTTPToAnotherMachineNeedsASetting(t *testing.T) {
+	t.Parallel()
+	const remote = `{url: "http://shop.invalid/mcp"}` // check dials nothing
+	kit.New(t, only(remote)).Run("check").Fails("allow_http")
+	kit.New(t, only(remote+", allow_http: true")).Run("check").OK()
 }
 
 func TestCredentialsStayOnTheirSide(t *testing.T) {
