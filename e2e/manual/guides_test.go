@@ -37,7 +37,7 @@ postern() {
 // guide's first yaml block is their postern.yaml. Pairs of replacements turn its example addresses into the test's own.
 func follow(t *testing.T, home, name, until, more string, replacements ...string) kit.Output {
 	t.Helper()
-	for _, program := range []string{"bash", "curl"} {
+	for _, program := range []string{"bash", "curl", "openssl"} {
 		if _, err := exec.LookPath(program); err != nil {
 			testenv.Missing(t, program)
 		}
@@ -102,6 +102,18 @@ paths:
     post: {operationId: searchInvoices, responses: {200: {description: Some}}}
 `)
 	follow(t, home, "docs/openapi.md", "## Keys", "", "https://billing.example", billing.URL).OK(`{"id":7,"total":12.50}`)
+}
+
+func TestGuideForATeam(t *testing.T) {
+	t.Parallel()
+	home, shop := kit.TempDir(t), kit.NewTarget(t, kit.Write("refund", `{}`))
+	provider := httptest.NewServer(http.NotFoundHandler())
+	defer provider.Close()
+	kit.WriteFile(t, filepath.Join(home, "sso-secret.txt"), "")
+	kit.WriteFile(t, filepath.Join(home, "shop-token.txt"), "")
+	follow(t, home, "docs/team.md", "| To | Do |", `curl -s -H 'Host: postern.example' "http://$ADDRESS/.well-known/oauth-protected-resource/mcp"`,
+		"postgres://postern@db.example/postern", "'"+testenv.Database(t)+"'", "https://shop.example/mcp", shop.URL(), "https://id.example", provider.URL,
+		" --listen :7420", "").OK("shop/refund@1", `"https://postern.example/mcp"`)
 }
 
 func TestGuideToAPage(t *testing.T) {
