@@ -27,7 +27,9 @@ func auditPruneCommand(app *app) *cobra.Command {
 			if err := confirmForGood(cmd, "Delete every record from before "+localTime(before)); err != nil {
 				return err
 			}
+			done := working("Pruning", nil)
 			count, err := h.Log.Prune(cmd.Context(), before, home.Operator())
+			done()
 			_, printErr := fmt.Fprintf(cmd.OutOrStdout(), "Pruned %s.\n", admin.Count(int(count), "record"))
 			return errors.Join(err, printErr)
 		}),
@@ -64,7 +66,9 @@ func auditEraseCommand(app *app) *cobra.Command {
 			if err := confirmForGood(cmd, act); err != nil {
 				return err
 			}
+			done := working("Erasing", h.Log)
 			count, err := erasure.Erase(cmd.Context(), h, subject, home.Operator())
+			done()
 			if err != nil && count == 0 {
 				return err
 			}

@@ -68,6 +68,29 @@ func TestTable(t *testing.T) {
 	r.shop.WantCalls(ran)
 }
 
+func TestTableKnowsTheGatesCodes(t *testing.T) {
+	r := serve(t, rights+`layers:
+  - name: people
+    rules:
+      - {id: once, checkpoints: [shop/get], require: {mode: single-use}}
+      - {id: present, checkpoints: [shop/read], require: {requester: {strength: passkey}}}
+      - {id: brief, checkpoints: [shop/find], require: {lifetime: 5m}}
+      - {id: both, checkpoints: [shop/fetch], require: {confirm: true, requester: {strength: passkey}}}
+      - {id: never, checkpoints: [shop/refund], require: {mode: deny}}
+`)
+	table := head
+	for _, name := range []string{"get", "read", "find", "fetch", "refund"} {
+		reply := r.call(name, `{}`)
+		expect := map[int]string{200: "allowed", 202: "needs_approval", 403: "denied"}[reply.Status]
+		if reply.Code() != "" {
+			expect += ", code: " + reply.Code()
+		}
+		table += fmt.Sprintf("  - {checkpoint: shop/%s, expect: %s}\n", name, expect)
+	}
+	kit.Contains(t, table, "approval_required", "authentication_required", "code: denied")
+	r.test(table).OK("5 calls decided as expected.")
+}
+
 func TestBreakGlassIsTestedAndCompared(t *testing.T) {
 	r := serve(t, finance+`entitle: [{to: [group:support], checkpoints: [shop/get]}]
 break_glass: [{name: refunds, to: [group:support], checkpoints: [shop/refund], approval: {by: [group:finance]}}]
