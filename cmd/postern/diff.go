@@ -22,6 +22,9 @@ func diffCommand(app *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if _, err := noteReading(cmd, h); err != nil {
+				return err
+			}
 			done := working("Deciding the recorded calls", h.Log)
 			difference, err := change.Diff(cmd.Context(), h, numbers[0], numbers[1], *since)
 			done()

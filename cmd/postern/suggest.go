@@ -30,6 +30,9 @@ func suggestCommand(app *app) *cobra.Command {
 				return err
 			}
 			f.Since = *since
+			if _, err := noteReading(cmd, h); err != nil {
+				return err
+			}
 			done := working("Reading the log", h.Log)
 			draft, err := change.Suggest(revision, h.Log.Search(cmd.Context(), f))
 			done()

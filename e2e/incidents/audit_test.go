@@ -137,8 +137,10 @@ func TestEveryReadingIsLimitedAndRecorded(t *testing.T) {
 	for _, args := range [][]string{{"list", "--resource", "orders/424242"}, {"trace", command}, {"prove", command}} {
 		kit.Contains(t, r.Must(append([]string{"audit"}, args...)...), pay)
 	}
+	r.Must("diff")
+	r.Must("suggest")
 	all := readings()
 	equal(t, strings.Count(all, `"actor":"account:auditor"`), 3)
-	kit.Contains(t, all, `"actor":"host`, "audit list --resource", "audit trace", "audit prove")
+	kit.Contains(t, all, `"actor":"host`, "audit list --resource", "audit trace", "audit prove", `"command":"diff"`, `"command":"suggest"`)
 	kit.Lacks(t, all, "424242", "clerk")
 }

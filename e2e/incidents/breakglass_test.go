@@ -129,6 +129,7 @@ func TestBreakGlassFromRequestToReview(t *testing.T) {
 	kit.Lacks(t, c.Must("audit", "list", "--json")+fmt.Sprint(c.deliveries()), "is stuck")
 
 	equal(t, c.status(at), "unreviewed revoked")
+	kit.Lacks(t, c.Must("suggest"), "vault")
 	want(t, auditor.Open("/console/agents"), 200, "awaits its review")
 	kit.Lacks(t, want(t, auditor.Open(at), 200, "queues/jobs", "queues/journal").Body, "orders/1")
 	kit.Lacks(t, c.lead.Open(at).Body, "queues/journal")
