@@ -129,6 +129,11 @@ func TestAPageCannotSharePosternsOrigin(t *testing.T) {
 services: {app: {page: {origins: ["https://app.example:443"]}}}`).Run("check").Fails("Postern's own origin")
 }
 
+func TestARemotePageNeedsHTTPS(t *testing.T) {
+	t.Parallel()
+	kit.New(t, `services: {app: {page: {origins: ["http://app.example"]}}}`).Run("check").Fails("https")
+}
+
 func TestSocketsWithoutATicketAreBounded(t *testing.T) {
 	t.Parallel()
 	g := gateway(t, origin, notes, kit.AllowAll)
