@@ -130,7 +130,12 @@ func (p *parser) writeString(start int) {
 
 // sortMembers reorders the object that was just written, using the room after it.
 func (p *parser) sortMembers(members []span) {
-	byName := func(a, b span) int { return strings.Compare(a.name, b.name) }
+	byName := func(a, b span) int {
+		if a.name != "" && b.name != "" && a.name[0] != b.name[0] {
+			return int(a.name[0]) - int(b.name[0])
+		}
+		return strings.Compare(a.name, b.name)
+	}
 	if slices.IsSortedFunc(members, byName) {
 		return
 	}

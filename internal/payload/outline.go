@@ -21,8 +21,9 @@ type Outline struct {
 // node holds no pointer, so that the collector has nothing to follow.
 type node struct {
 	start, end    int32 // of the value in the text
-	name, nameEnd int32 // of a member's name, with its quotes
+	name, nameEnd int32 // of a member's name, without its quotes
 	after         int32 // the index of the first node outside this one
+	escaped       bool  // the name has an escape
 }
 
 var outlines = sync.Pool{New: func() any { return new(Outline) }}
@@ -76,7 +77,12 @@ func (n Node) Raw() string { return n.outline.text[n.start:n.end] }
 func (n Node) Text() string { return unquote(n.Raw()) }
 
 // Name is the name of a member.
-func (n Node) Name() string { return unquote(n.outline.text[n.name:n.nameEnd]) }
+func (n Node) Name() string {
+	if n.escaped {
+		return unquote(n.outline.text[n.name-1 : n.nameEnd+1])
+	}
+	return n.outline.text[n.name:n.nameEnd]
+}
 
 func unquote(quoted string) string {
 	if strings.IndexByte(quoted, '\\') < 0 {

@@ -195,7 +195,8 @@ func (p *parser) object(depth int) (any, error) {
 		}
 		if p.outline {
 			p.spans = append(p.spans, span{name, written, len(p.out)})
-			p.nodes[member].name, p.nodes[member].nameEnd = int32(start), int32(nameEnd)
+			n := &p.nodes[member]
+			n.name, n.nameEnd, n.escaped = int32(start+1), int32(nameEnd-1), len(name) != nameEnd-start-2
 		}
 		if more, err = p.more('}'); err != nil {
 			return nil, err

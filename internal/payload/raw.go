@@ -41,7 +41,11 @@ func valueEnd(b []byte, i int) int {
 	for depth := 0; i < len(b); {
 		switch c := b[i]; c {
 		case '"':
-			i = stringEnd(view(b), i)
+			if end := plain(view(b[:min(len(b), i+25)]), i+1); end < len(b) && b[end] == '"' { // most are short
+				i = end + 1
+			} else {
+				i = stringEnd(view(b), i)
+			}
 		case '{', '[':
 			depth++
 			i++

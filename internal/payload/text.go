@@ -31,11 +31,14 @@ func plain(s string, i int) int {
 
 // string reads the string at the cursor, and returns its text if decode is set.
 func (p *parser) string(decode bool) (string, error) {
-	s := p.text
-	var out strings.Builder
-	start := p.at + 1
+	s, start := p.text, p.at+1
 	p.respelt = false
-	for i := start; ; {
+	i := plain(s, start)
+	if i < len(s) && s[i] == '"' {
+		p.at = i + 1
+		return s[start:i], nil
+	}
+	for out := new(strings.Builder); ; {
 		i = plain(s, i)
 		p.at = i
 		switch {

@@ -19,16 +19,21 @@ import (
 // the common keywords without doing either, and hands the library each part that
 // it is not sure of: so it may only ever be a quicker way to the same verdict.
 type rule struct {
-	schema     *jsonschema.Schema
-	plain      bool // it uses no keyword that check does not know
-	types      types
-	min, max   int64 // integers in this range are within the bounds
-	properties map[string]*rule
-	required   map[string]bool
-	others     *rule
-	items      *rule
-	all        []*rule
-	either     []*rule // anyOf or oneOf
+	schema   *jsonschema.Schema
+	plain    bool // it uses no keyword that check does not know
+	types    types
+	min, max int64 // integers in this range are within the bounds
+	members  byName[member]
+	required int // how many of the members are
+	others   *rule
+	items    *rule
+	all      []*rule
+	either   []*rule // anyOf or oneOf
+}
+
+type member struct {
+	rule     *rule // nil if it is only required
+	required bool
 }
 
 type types uint8
@@ -77,7 +82,7 @@ func (v *validator) rules(root *jsonschema.Schema) *rule {
 		if s == nil || made[s] != nil {
 			return made[s]
 		}
-		r := &rule{schema: s, plain: isPlain(s), types: math.MaxUint8, properties: map[string]*rule{}, required: map[string]bool{}}
+		r := &rule{schema: s, plain: isPlain(s), types: math.MaxUint8}
 		made[s] = r
 		dynamic = dynamic || s.DynamicRef != nil || s.RecursiveRef != nil
 		if s.Types != nil && !s.Types.IsEmpty() {
@@ -88,10 +93,14 @@ func (v *validator) rules(root *jsonschema.Schema) *rule {
 		}
 		r.min, r.max = max(bound(s.Minimum, -1, 0), bound(s.ExclusiveMinimum, -1, 1)), min(bound(s.Maximum, 1, 0), bound(s.ExclusiveMaximum, 1, 1))
 		for name, property := range s.Properties {
-			r.properties[name] = build(property)
+			sub := build(property)
+			r.members.put(name).rule = sub
 		}
 		for _, name := range s.Required {
-			r.required[name] = true
+			if m := r.members.put(name); !m.required {
+				m.required = true
+				r.required++
+			}
 		}
 		r.others, r.items = build(asSchema(s.AdditionalProperties)), build(cmp.Or(s.Items2020, asSchema(s.Items)))
 		for _, part := range present(append([]*jsonschema.Schema{s.Ref}, s.AllOf...)) {
@@ -225,38 +234,36 @@ func (r *rule) admits(value payload.Node, kind types) bool {
 		}
 		return s.Enum == nil && err == nil && exponentAt(value.Raw()) < 0 && low >= r.min && high <= r.max
 	case array:
-		return s.Enum == nil && within(value.Len(), s.MinItems, s.MaxItems)
+		return s.Enum == nil && (s.MinItems == nil && s.MaxItems == nil || within(value.Len(), s.MinItems, s.MaxItems))
 	}
 	return s.Enum == nil
 }
 
-func (v *validator) checkObject(r *rule, value payload.Node) *problem {
-	if len(r.required) > 0 {
-		found := 0
-		for _, member := range value.Entries() {
-			if r.required[member.Name()] {
+func (v *validator) checkObject(r *rule, value payload.Node) (p *problem) {
+	found := 0
+	for _, entry := range value.Entries() {
+		name, sub := entry.Name(), r.others
+		if m := r.members.get(name); m != nil {
+			if sub = cmp.Or(m.rule, sub); m.required {
 				found++
 			}
 		}
-		if found < len(r.required) {
-			missing := slices.Clone(r.schema.Required)
-			for _, member := range value.Entries() {
-				missing = slices.DeleteFunc(missing, func(name string) bool { return name == member.Name() })
+		switch {
+		case p != nil:
+		case sub != nil:
+			if p = v.check(sub, entry, 0); p != nil {
+				p = p.in(name)
 			}
-			return lacks(missing)
+		case r.schema.AdditionalProperties == false:
+			p = &problem{text: "has a member that is none of " + list(slices.Sorted(maps.Keys(r.schema.Properties)))}
 		}
 	}
-	for _, member := range value.Entries() {
-		name := member.Name()
-		sub := cmp.Or(r.properties[name], r.others)
-		if sub == nil && r.schema.AdditionalProperties == false {
-			return &problem{text: "has a member that is none of " + list(slices.Sorted(maps.Keys(r.properties)))}
-		}
-		if sub != nil {
-			if p := v.check(sub, member, 0); p != nil {
-				return p.in(name)
-			}
-		}
+	if found == r.required {
+		return p
 	}
-	return nil
+	missing := slices.Clone(r.schema.Required)
+	for _, entry := range value.Entries() {
+		missing = slices.DeleteFunc(missing, func(name string) bool { return name == entry.Name() })
+	}
+	return lacks(missing)
 }

@@ -14,7 +14,7 @@ type Shape []*node
 // A node is one schema, merged with those that apply to the same value.
 type node struct {
 	types    []string
-	members  map[string]Shape
+	members  byName[Shape]
 	required []string
 	folded   map[string]string // a declared name, by its folded form
 	twins    bool              // two declared names differ only by case
@@ -59,7 +59,7 @@ func shapeOf(root *jsonschema.Schema) Shape {
 	build = func(schemas ...*jsonschema.Schema) (shape Shape) {
 		for _, s := range schemas {
 			if made[s] == nil {
-				made[s] = &node{members: map[string]Shape{}, folded: map[string]string{}}
+				made[s] = &node{folded: map[string]string{}}
 				made[s].merge(s, build)
 			}
 			shape = append(shape, made[s])
@@ -71,7 +71,8 @@ func shapeOf(root *jsonschema.Schema) Shape {
 
 func (n *node) merge(first *jsonschema.Schema, build func(...*jsonschema.Schema) Shape) {
 	declare := func(name string, shape Shape) {
-		n.members[name] = n.members[name].with(shape)
+		member := n.members.put(name)
+		*member = member.with(shape)
 		folded := string(appendFolded(nil, name))
 		if other, ok := n.folded[folded]; ok && other != name {
 			n.twins = true
@@ -128,8 +129,12 @@ func (s Shape) Declares(name string) bool {
 
 func (s Shape) lookUp(name string) (shape Shape, declared bool) {
 	for _, n := range s {
-		member, ok := n.members[name]
-		shape, declared = shape.with(member).with(n.others), declared || ok
+		if member := n.members.get(name); member != nil {
+			shape, declared = shape.with(*member), true
+		}
+		if len(n.others) > 0 {
+			shape = shape.with(n.others)
+		}
 	}
 	return shape, declared
 }
@@ -143,7 +148,7 @@ func (s Shape) Requires(name string) bool {
 func (s Shape) Members() []string {
 	var names []string
 	for _, n := range s {
-		names = slices.AppendSeq(names, maps.Keys(n.members))
+		names = append(names, n.members.names...)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
