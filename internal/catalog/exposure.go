@@ -8,7 +8,6 @@ import (
 
 	"github.com/postern/postern/internal/disclosure"
 	"github.com/postern/postern/internal/payload"
-	"github.com/postern/postern/internal/resource"
 	"github.com/postern/postern/internal/schema"
 )
 
@@ -41,7 +40,7 @@ func (s Settings) CredentialFields(side string) (fields []string) {
 	return fields
 }
 
-// checkExposure finds the mistakes in the settings of this file.
+// checkExposure finds the mistakes in output, in aliases and in allow_credentials.
 func (c *Checkpoint) checkExposure() error {
 	if _, err := c.Exposure(); err != nil {
 		return err
@@ -83,94 +82,12 @@ func (s Settings) exposureWidens(old Settings, add func(format string, args ...a
 	}
 }
 
-// VaryingListing is Listing for a caller whose results policy may filter further,
-// so that its output schema can promise no types.
-func (c *Checkpoint) VaryingListing() []byte { return c.withOutputSchema(c.Listing(), true) }
-
-func (c *Checkpoint) withOutputSchema(tool []byte, untyped bool) []byte {
-	published := payload.Get(c.Definition, "outputSchema")
-	if published == nil || published[0] != '{' {
-		return tool
-	}
-	exposure, err := c.Exposure()
-	if err != nil {
-		return payload.Delete(tool, "outputSchema")
-	}
-	return payload.Set(tool, "outputSchema", exposure.Schema(published, untyped))
-}
-
-// derive makes a tool's schemas match what agents send and are given.
-func (c *Checkpoint) derive(tool []byte) []byte {
-	aliased := c.Aliased()
-	for _, name := range aliased {
-		var path []string
-		for member := range strings.SplitSeq(name, ".") {
-			path = append(path, "properties", member)
-		}
-		tool = payload.Set(tool, "inputSchema", editTopLevel(payload.Get(tool, "inputSchema"), func(schema []byte) []byte {
-			return payload.Replace(schema, path, func(property []byte) []byte { return aliasSchema(property, c.Input[name].Alias) })
-		}))
-	}
-	if c.Output == nil && aliased == nil {
-		return tool
-	}
-	return c.withOutputSchema(tool, aliased != nil) // an echoed value of any type comes back as its alias
-}
-
-func aliasSchema(property []byte, field string) []byte {
-	description, _ := payload.String(payload.Get(property, "description"))
-	description += fmt.Sprintf(" Takes only the alias of this record's %s, as a read of the record gives it.", field)
-	schema := []byte(`{"type":"string","pattern":"` + disclosure.AliasPattern + `"}`)
-	if string(payload.Get(property, "type")) == `"array"` {
-		schema = payload.Set([]byte(`{"type":"array"}`), "items", schema)
-	}
-	return payload.Set(schema, "description", payload.AppendString(nil, strings.TrimSpace(description)))
-}
-
 // Suggestion is an output setting for the operator to consider, or "".
 func (c *Checkpoint) Suggestion() string {
 	if c.Output != nil {
 		return ""
 	}
 	return disclosure.Propose(payload.Get(c.Definition, "outputSchema"))
-}
-
-// Public returns how many segments of a resource of checkpoint k may be logged in
-// clear, and false if all may. An argument is sensitive if it takes an alias, is
-// marked so, or has the name of a field that is withheld by name: by any checkpoint
-// of the same service, since they share their records, or according to withheld.
-func (c *Catalog) Public(k *Checkpoint, id string, withheld func(field string) bool) (segments int, private bool) {
-	c.sensitiveOnce.Do(c.findSensitive)
-	if k.Compile() != nil {
-		return 0, true
-	}
-	names := c.sensitive[k.Service]
-	sensitive := func(a resource.Argument) bool {
-		last := strings.ToLower(a.Name[len(a.Name)-1])
-		return names[last] || withheld(last) || k.Input[a.Name[0]].Sensitive || k.Input[a.Name[0]].Alias != "" || k.Input[a.String()].Alias != ""
-	}
-	for _, t := range k.compiled.templates {
-		if !slices.ContainsFunc(t.Arguments(), sensitive) {
-			continue
-		}
-		if n, ok := t.Private(id, sensitive); ok && (!private || n < segments) {
-			segments, private = n, true
-		}
-	}
-	return segments, private
-}
-
-func (c *Catalog) findSensitive() {
-	c.sensitive = map[string]map[string]bool{}
-	for _, k := range c.All() {
-		exposure, _ := k.Exposure() // one that fails cannot be called
-		for _, name := range exposure.Withheld() {
-			if c.sensitive[k.Service] == nil {
-				c.sensitive[k.Service] = map[string]bool{}
-			}
-			c.sensitive[k.Service][name] = true
-		}
-	}
 }
 
 // MayReturn reports whether a result could have a field of this name, in lower case, at any depth.

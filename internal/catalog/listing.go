@@ -2,9 +2,11 @@ package catalog
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/postern/postern/internal/disclosure"
 	"github.com/postern/postern/internal/payload"
 )
 
@@ -76,4 +78,48 @@ func editTopLevel(root []byte, edit func(schema []byte) []byte) []byte {
 		root = payload.Replace(root, path, strip)
 	}
 	return root
+}
+
+// VaryingListing is Listing for a caller whose results policy may filter further,
+// so that its output schema can promise no types.
+func (c *Checkpoint) VaryingListing() []byte { return c.withOutputSchema(c.Listing(), true) }
+
+func (c *Checkpoint) withOutputSchema(tool []byte, untyped bool) []byte {
+	published := payload.Get(c.Definition, "outputSchema")
+	if published == nil || published[0] != '{' {
+		return tool
+	}
+	exposure, err := c.Exposure()
+	if err != nil {
+		return payload.Delete(tool, "outputSchema")
+	}
+	return payload.Set(tool, "outputSchema", exposure.Schema(published, untyped))
+}
+
+// derive makes a tool's schemas match what agents send and are given.
+func (c *Checkpoint) derive(tool []byte) []byte {
+	aliased := c.Aliased()
+	for _, name := range aliased {
+		var path []string
+		for member := range strings.SplitSeq(name, ".") {
+			path = append(path, "properties", member)
+		}
+		tool = payload.Set(tool, "inputSchema", editTopLevel(payload.Get(tool, "inputSchema"), func(schema []byte) []byte {
+			return payload.Replace(schema, path, func(property []byte) []byte { return aliasSchema(property, c.Input[name].Alias) })
+		}))
+	}
+	if c.Output == nil && aliased == nil {
+		return tool
+	}
+	return c.withOutputSchema(tool, aliased != nil) // an echoed value of any type comes back as its alias
+}
+
+func aliasSchema(property []byte, field string) []byte {
+	description, _ := payload.String(payload.Get(property, "description"))
+	description += fmt.Sprintf(" Takes only the alias of this record's %s, as a read of the record gives it.", field)
+	schema := []byte(`{"type":"string","pattern":"` + disclosure.AliasPattern + `"}`)
+	if string(payload.Get(property, "type")) == `"array"` {
+		schema = payload.Set([]byte(`{"type":"array"}`), "items", schema)
+	}
+	return payload.Set(schema, "description", payload.AppendString(nil, strings.TrimSpace(description)))
 }

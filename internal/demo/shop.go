@@ -105,3 +105,9 @@ func toolResult(value []byte, err error) object {
 	}
 	return object{"structuredContent": jsontext.Value(value), "content": []object{{"type": "text", "text": string(value)}}}
 }
+
+func (s *shop) lastMailed() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.mailed
+}

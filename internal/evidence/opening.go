@@ -11,9 +11,6 @@ import (
 	"github.com/postern/postern/internal/store"
 )
 
-// keepOpenings is how long an opening is kept once it has ended. One that awaits its review stays.
-const keepOpenings = 90 * 24 * time.Hour
-
 // Opening is one request for break-glass. It is an approval whose subject is an entitlement for one
 // delegation, not a command: Approved means open, and Expires is then the deadline, which nothing moves.
 type Opening struct {
@@ -169,11 +166,4 @@ func doubtOpenings(tx *store.Tx) error {
 		tx.Bump()
 	}
 	return err
-}
-
-func (l *Ledger) sweepOpenings(ctx context.Context) error {
-	return l.sweep(ctx, `SELECT id FROM openings WHERE ended > 0 AND ended <= $1 AND NOT flagged`, keepOpenings, func(tx *store.Tx, id string) error {
-		_, err := tx.Exec(`DELETE FROM openings WHERE id = $1`, id)
-		return err
-	})
 }

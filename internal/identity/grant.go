@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/alert"
-	"github.com/postern/postern/internal/flow"
 	"github.com/postern/postern/internal/store"
 )
 
@@ -18,8 +17,6 @@ const (
 	remembered = 24 * time.Hour
 	// familyLength is how much all refresh tokens of one delegation have in common.
 	familyLength = len(TokenPrefix) + 16
-	// workloadLifetime is that of the delegation which a workload's access tokens share.
-	workloadLifetime = 24 * time.Hour
 )
 
 var (
@@ -133,36 +130,6 @@ func issue(tx *store.Tx, d *Delegation, lifetime time.Duration) (Tokens, error) 
 	t := Tokens{Access: newAccessToken(d), Lifetime: min(lifetime, d.Expires.Sub(tx.Now()))}
 	d.record(tx, "token.issue", "agent:"+d.Agent, nil)
 	return t, keepToken(tx, t.Access, d.ID, tx.Now().Add(t.Lifetime).UnixMilli())
-}
-
-// Workload gives a workload an access token. Its tokens share a delegation, so
-// that its session and approvals outlast each of them. No person takes part, so
-// there must be no way here to lose its labels: the delegation is renewed, not
-// replaced, and a further one starts with what the others have read.
-func (dir *Directory) Workload(ctx context.Context, terms Terms, lifetime time.Duration) (t Tokens, err error) {
-	terms.Lifetime = workloadLifetime
-	err = dir.store.Write(ctx, func(tx *store.Tx) error {
-		d, err := scanDelegation(tx.QueryRow(`SELECT `+delegationColumns+` FROM delegations d
-			WHERE account = $1 AND agent = $2 AND client = $3 AND audience = $4 AND revoked = 0 ORDER BY expires DESC LIMIT 1`,
-			terms.Account, terms.Agent, terms.Client, terms.Audience))
-		if errors.Is(err, ErrNoDelegation) {
-			narrowed, failed := inheritScope(tx, terms)
-			if failed != nil {
-				return failed
-			}
-			if d, err = create(tx, narrowed, "agent:"+terms.Agent); err == nil {
-				err = flow.Inherit(tx, d.ID, d.Account, d.Agent)
-			}
-		} else if err == nil && d.Expires.Before(tx.Now().Add(lifetime)) {
-			tx.Bump()
-			err = d.renew(tx, workloadLifetime, "agent:"+terms.Agent)
-		}
-		if err == nil {
-			t, err = issue(tx, d, lifetime)
-		}
-		return err
-	})
-	return t, err
 }
 
 // Sweep forgets what has expired, and revokes each delegation whose client never came for its tokens.

@@ -3,9 +3,7 @@ package identity
 import (
 	"context"
 	"fmt"
-	"strings"
 
-	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/store"
@@ -36,17 +34,4 @@ func (dir *Directory) Narrow(ctx context.Context, which Selection, by policy.Sco
 		}
 		return evidence.EndSessions(tx, evidence.Selection{Delegation: d.ID}, "scope_narrowed", actor)
 	})
-}
-
-// inheritScope narrows a workload's further delegation as its others are, or
-// asking for a token with another audience would undo a narrowing.
-func inheritScope(tx *store.Tx, terms Terms) (Terms, error) {
-	query, args := Selection{Account: terms.Account, Agent: terms.Agent}.query()
-	others, err := store.Collect(scanDelegation)(tx.Query(query, args...))
-	for _, d := range others {
-		if err == nil && d.Revoked.IsZero() && strings.HasPrefix(d.Client, config.WorkloadPrefix) {
-			terms.Scope, err = terms.Scope.Narrowed(d.Scope)
-		}
-	}
-	return terms, err
 }

@@ -2,6 +2,7 @@ package setup
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -117,4 +118,38 @@ func (s *session) freeName(name string) string {
 		free = fmt.Sprint(name, "-", n)
 	}
 	return free
+}
+
+// importServers learns what each server publishes, and proposes its settings.
+func (s *session) importServers(ctx context.Context, files []*clientfile.File) error {
+	s.collect(files)
+	if len(s.services) == 0 {
+		return errors.New("no server is left to import, so nothing was written")
+	}
+	s.Say("\nImporting:")
+	for _, service := range s.services {
+		s.secrets.move(service.name, &service.Server)
+		s.Say("  %s: %s", service.name, strings.Join(append([]string{service.Command + service.URL}, service.Args...), " "))
+	}
+	if s.Confirm != nil {
+		if err := s.Confirm("Start these servers to read their tools?"); err != nil {
+			return err
+		}
+	}
+	if err := s.discover(ctx); err != nil {
+		return err
+	}
+	for _, service := range s.services {
+		if service.failure == nil {
+			service.propose()
+			service.proposeMarks()
+			if err := s.offerFetch(service); err != nil {
+				return err
+			}
+			if err := s.offerWrites(service); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

@@ -3,7 +3,6 @@ package setup
 import (
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/postern/postern/internal/catalog"
@@ -146,52 +145,3 @@ func (s *service) markProse(prose []catalog.Published) {
 
 // fetching finds a prompt that takes a URL, and a template of web addresses.
 var fetching = re(`"name"\s*:\s*"\w*(?i:url)s?"|"uriTemplate"\s*:\s*"(https?:|[^"]*\{\+?\w*(?i:url)\})`)
-
-// unlike gives the settings in which m differs from defaults.
-func (m marks) unlike(defaults marks) (settings []string) {
-	add := func(name string, mine, theirs bool) {
-		if mine != theirs {
-			settings = append(settings, name+": "+strconv.FormatBool(mine))
-		}
-	}
-	add(catalog.Untrusted, m.untrusted, defaults.untrusted)
-	add(catalog.Private, m.private, defaults.private)
-	add(catalog.Sends, m.sends, defaults.sends)
-	return settings
-}
-
-// checkpoints writes a service's trusted destinations and the settings of its tools.
-func (y *yaml) checkpoints(s *service) {
-	if s.trusted != nil {
-		y.line("    trusted: [  # sending to these never asks")
-		for some := range slices.Chunk(s.trusted, 4) {
-			y.line("      %s/%s,", hostsRoot, strings.Join(some, ", "+hostsRoot+"/"))
-		}
-		y.line("      ]")
-	}
-	var lines yaml
-	entry := func(name string, settings []string) {
-		if settings != nil {
-			lines.line("      %s: {%s}", scalar(name), strings.Join(settings, ", "))
-		}
-	}
-	entry("*", s.marks.unlike(marks{}))
-	for _, t := range s.tools {
-		var settings []string
-		if len(t.resources) == 1 {
-			settings = append(settings, "resource: "+scalar(t.resources[0]))
-		} else if t.resources != nil {
-			settings = append(settings, "resource: "+list(t.resources))
-		}
-		if t.lowered {
-			settings = append(settings, "risk: medium")
-		}
-		if t.reads {
-			settings = append(settings, "effect: read")
-		}
-		entry(t.name, append(settings, t.unlike(s.marks)...))
-	}
-	if lines.Len() > 0 {
-		y.WriteString("    checkpoints:\n" + lines.String())
-	}
-}

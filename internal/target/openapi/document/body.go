@@ -43,13 +43,6 @@ func best(mediaTypes []string) string {
 	return slices.MinFunc(mediaTypes, func(a, b string) int { return preference(a) - preference(b) })
 }
 
-func (v value) names() (all []string) {
-	for name := range v.members() {
-		all = append(all, name)
-	}
-	return all
-}
-
 // swaggerBody gives the body and form parameters of Swagger 2.0 as OpenAPI 3 has them. A parameter serves as its own
 // schema and encoding.
 func (r *reader) swaggerBody(route *route, parameters []value) (body value, mediaType string, content value) {

@@ -165,3 +165,10 @@ func (r *reader) fail(format string, args ...any) {
 		r.err = errors.New(payload.Visible(fmt.Sprintf(format, args...)))
 	}
 }
+
+func (v value) names() (all []string) {
+	for name := range v.members() {
+		all = append(all, name)
+	}
+	return all
+}
