@@ -9,6 +9,7 @@ import (
 
 	"github.com/postern/postern/internal/admin"
 	"github.com/postern/postern/internal/audit"
+	"github.com/postern/postern/internal/custody"
 	"github.com/postern/postern/internal/erasure"
 	"github.com/postern/postern/internal/home"
 )
@@ -28,7 +29,10 @@ func auditPruneCommand(app *app) *cobra.Command {
 				return err
 			}
 			done := working("Pruning", nil)
-			count, err := h.Log.Prune(cmd.Context(), before, home.Operator())
+			count, heldBy, err := custody.Prune(cmd.Context(), h, before, home.Operator())
+			if heldBy != "" {
+				cmd.PrintErrf("The records since the break-glass %s are kept until it has been reviewed.\n", heldBy)
+			}
 			done()
 			_, printErr := fmt.Fprintf(cmd.OutOrStdout(), "Pruned %s.\n", admin.Count(int(count), "record"))
 			return errors.Join(err, printErr)

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/postern/postern/e2e/kit"
 	"github.com/postern/postern/e2e/kit/visitor"
@@ -129,6 +130,8 @@ func TestBreakGlassFromRequestToReview(t *testing.T) {
 	kit.Lacks(t, c.Must("audit", "list", "--json")+fmt.Sprint(c.deliveries()), "is stuck")
 
 	equal(t, c.status(at), "unreviewed revoked")
+	c.Run("doctor").OK(path.Base(at)+" is unreviewed", "postern alert list")
+	c.Run("audit", "prune", "--before", time.Now().Format(time.RFC3339Nano), "--yes").OK("kept until it has been reviewed")
 	kit.Lacks(t, c.Must("suggest"), "vault")
 	want(t, auditor.Open("/console/agents"), 200, "awaits its review")
 	kit.Lacks(t, want(t, auditor.Open(at), 200, "queues/jobs", "queues/journal").Body, "orders/1")

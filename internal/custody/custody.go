@@ -31,22 +31,28 @@ type Keeper struct {
 	Settings func() (config.Audit, int64)
 }
 
-// Prune prunes the log if that is due. It leaves all from the start of a break-glass that awaits its review.
+// Prune deletes the records from before a time, but none from the start of a break-glass that awaits
+// its review. It returns their number, and the id of the break-glass that held it back, if one did.
+func Prune(ctx context.Context, h *home.Home, before time.Time, actor string) (count int64, heldBy string, err error) {
+	unsettled, err := h.Evidence.UnsettledOpenings(ctx)
+	if err != nil {
+		return 0, "", err
+	}
+	if len(unsettled) > 0 && unsettled[0].Created.Before(before) {
+		before, heldBy = unsettled[0].Created, unsettled[0].ID
+	}
+	count, err = h.Log.Prune(ctx, before, actor)
+	return count, heldBy, err
+}
+
+// Prune prunes the log if that is due.
 func (k *Keeper) Prune(ctx context.Context) error {
 	settings, epoch := k.Settings()
 	if settings.Retention == 0 {
 		return nil
 	}
 	return k.inTurn(ctx, "retention", pruneEvery, epoch, func() error {
-		before := time.Now().Add(-settings.Retention)
-		unsettled, err := k.Home.Evidence.UnsettledOpenings(ctx)
-		if err != nil {
-			return err
-		}
-		if len(unsettled) > 0 && unsettled[0].Created.Before(before) {
-			before = unsettled[0].Created
-		}
-		_, err = k.Home.Log.Prune(ctx, before, "retention")
+		_, _, err := Prune(ctx, k.Home, time.Now().Add(-settings.Retention), "retention")
 		return err
 	})
 }

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/admin"
+	"github.com/postern/postern/internal/alert"
 	"github.com/postern/postern/internal/audit"
 	"github.com/postern/postern/internal/catalog"
 	"github.com/postern/postern/internal/command"
@@ -222,6 +223,12 @@ func (v *visit) attention(ctx context.Context) {
 	}
 	if unknown, err := v.Commands.List(ctx, command.Indeterminate, 1); err == nil && len(unknown) > 0 {
 		v.add("commands", Warning, "See `postern command list --status indeterminate`, and settle each.", "the outcome of a write is unknown")
+	}
+	if waiting, _ := alert.Waiting(ctx, v.Store); waiting > 0 {
+		v.add("alerts", Warning, "See `postern alert list`, and acknowledge each.", "nobody has acknowledged %s", admin.Count(waiting, "alert"))
+	}
+	if unsettled, _ := v.Evidence.UnsettledOpenings(ctx); len(unsettled) > 0 {
+		v.add("break-glass", Warning, "See `postern break-glass list`, and review it in the console.", "%s is %s", unsettled[0].ID, unsettled[0].Status())
 	}
 	delegations, _ := v.Identity.List(ctx, identity.Selection{}) // the store has been checked
 	if expiring := slices.DeleteFunc(delegations, func(d *identity.Delegation) bool { return d.Warning(time.Now()) == "" }); len(expiring) > 0 {
