@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/postern/postern/e2e/kit"
@@ -140,4 +141,26 @@ func TestErasingAResourceReachesEveryTable(t *testing.T) {
 
 	r.agent.Invoke(get, gone).Want(200, "")
 	equal(t, r.count("aliases"), 2)
+}
+
+func TestErasureWaitsForARunningCall(t *testing.T) {
+	r := start(t, "")
+	arrived, release := make(chan struct{}), make(chan struct{})
+	finish := sync.OnceFunc(func() { close(release) })
+	defer finish()
+	tools := shopTools()
+	tools[1] = tools[1].With(func(*kit.Call) string { close(arrived); <-release; return kit.Text("paid") })
+	r.shop.Publish(tools...)
+	replied := make(chan kit.Reply, 1)
+	go func() { replied <- r.agent.Invoke(pay, `{"order":1}`) }()
+	select {
+	case <-arrived:
+	case reply := <-replied:
+		t.Fatal(reply.Body)
+	}
+	r.Run("audit", "erase", "--resource", "orders/1", "--yes").Fails("still running")
+	finish()
+	(<-replied).Want(200, "")
+	r.Run("audit", "erase", "--resource", "orders/1", "--yes").OK("2 records")
+	equal(t, r.count("commands WHERE result IS NOT NULL"), 0)
 }

@@ -61,6 +61,7 @@ func TestBoundTokenNeedsItsKey(t *testing.T) {
 	want(t, me.Act("/console/devices/home-pc/remove", nil), 200, "No device yet")
 	call(peer, "shop/get@1", `{}`, prove(url, token)).Want(401, "unauthenticated")
 	r.shop.WantCalls(2)
+	kit.Eventually(t, "it is an alert", func() bool { return strings.Contains(r.Must("alert", "list"), "without a fresh proof") })
 }
 
 func TestConsentBindsToDevice(t *testing.T) {
