@@ -33,6 +33,29 @@ func TestCheckNamesDeadRules(t *testing.T) {
 	}
 }
 
+func TestCheckNamesRulesThatProtectLessThanTheyRead(t *testing.T) {
+	t.Parallel()
+	const path = `{"path":{"type":"string"}}`
+	files := kit.NewTarget(t, kit.Write("make", path), kit.Destructive("replace", path))
+	start := kit.AllowAll + "services: {files: {mcp: " + files.HTTP() + `, checkpoints: {"*": {resource: "files/{path:path}"}}}}` + "\n"
+	g := kit.New(t, start)
+	g.Pin()
+	check := func(match string) kit.Output {
+		g.Write(start + "layers: [{name: own, rules: [{" + match + ", deny: No.}]}]")
+		return g.Run("check")
+	}
+	for _, selector := range []string{`files/~/.ssh/**`, `files/C:\Users\me/**`} {
+		check("resources: ['"+selector+"']").Fails(g.Config+":5:", "Write the path in full")
+	}
+	for _, selector := range []string{`~/.ssh/**`, `C:/Users/**`, ` files/home/**`} {
+		check("resources: ['"+selector+"']").Fails(g.Config+":5:", "could match")
+	}
+	check("effect: write").OK("does not deny files/replace")
+	for _, match := range []string{"effect: [write, destructive]", "effect: write, checkpoints: [files/make]", "resources: ['files/C:/My files/~/**', '**/~']"} {
+		check(match).OK("0 warnings")
+	}
+}
+
 func TestCheckRefusesToServeOwnFiles(t *testing.T) {
 	t.Parallel()
 	g := kit.New(t, "")

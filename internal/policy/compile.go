@@ -204,6 +204,7 @@ func (c *compiler) layer(spec Layer, at Key) {
 		r := c.rule(s.Match, at, l.name+"/"+id, restricting)
 		r.layer, r.subjects = l, l.subjects
 		c.actions(r, s, at)
+		c.spares(r, at)
 		c.index(r, restricting)
 		l.rules = append(l.rules, r)
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/postern/postern/internal/catalog"
 	"github.com/postern/postern/internal/policy/condition"
 	"github.com/postern/postern/internal/resource"
 	"github.com/postern/postern/internal/spelling"
@@ -90,13 +91,30 @@ func (c *compiler) alive(r *rule, at Key, restricts bool) {
 	}
 
 	for i, s := range r.selectors {
-		if !slices.ContainsFunc(selected.templates, func(t template) bool { return t.meets(s, restricts, t.writes) }) {
-			c.report(restricts, at.At("resources", i), fmt.Sprintf("no checkpoint of this rule has a resource that %q could match", r.match.Resources[i]),
-				"Their resources look like "+selected.examples()+". Correct the selector, or set resource: on the checkpoint and pin it again.")
+		if slices.ContainsFunc(selected.templates, func(t template) bool { return t.meets(s, restricts, t.writes) && !t.misspelt(s) }) {
+			continue
 		}
+		remedy := "Correct the selector, or set resource: on the checkpoint and pin it again."
+		if slices.ContainsFunc(selected.templates, func(t template) bool { return t.misspelt(s) }) {
+			remedy = `Write the path in full, from the root and with "/".`
+		}
+		c.report(restricts, at.At("resources", i), fmt.Sprintf("no checkpoint of this rule has a resource that %q could match", r.match.Resources[i]),
+			"Their resources look like "+selected.examples()+". "+remedy)
 	}
 	if r.when != nil {
 		c.faults(selected.schemas.Check(r.when), at.At("when"))
+	}
+}
+
+// spares warns of a rule that denies writes and lets the destructive ones among its checkpoints through.
+func (c *compiler) spares(r *rule, at Key) {
+	if r.deny == "" || !slices.Contains(r.match.Effect, string(catalog.Write)) || slices.Contains(r.match.Effect, string(catalog.Destructive)) {
+		return
+	}
+	others := rule{match: Match{Checkpoints: r.match.Checkpoints, Effect: []string{string(catalog.Destructive)}, Risk: r.match.Risk}}
+	if spared := c.selection(&others).entries; len(spared) > 0 {
+		c.report(false, at.At("effect"), "write does not include destructive, so this does not deny "+spared[0].ID(),
+			"Write effect: [write, destructive], or name the checkpoints that you mean.")
 	}
 }
 

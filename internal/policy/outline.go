@@ -67,12 +67,19 @@ func (o outline) meets(s selector, restricting, write bool) bool {
 	return len(rest) == 0 || strings.Contains(rest[0], ":path}") || restricting && strings.Contains(rest[0], "{")
 }
 
+// misspelt reports whether the selector writes the template's path as no clean path is: from "~", or with backslashes.
+func (o outline) misspelt(s selector) bool {
+	last := len(o.segments) - 1
+	return strings.Contains(o.segments[last], ":path}") && len(s.segments) > last && !slices.Contains(s.segments[:last], "**") &&
+		(s.segments[last] == "~" || strings.Contains(strings.Join(s.segments[last:], ""), `\`))
+}
+
 // plain reports whether a segment has no wildcard, escape or spelling other than by ASCII case.
 func plain(segment string) bool {
 	for i := range len(segment) {
 		c := segment[i]
 		letter := c|0x20 >= 'a' && c|0x20 <= 'z'
-		if !letter && (c < '0' || c > '9') && c != '-' && c != '_' && (c != '.' || i == len(segment)-1) {
+		if !letter && (c < '0' || c > '9') && !strings.ContainsRune(`-_ ~:\`, rune(c)) && (c != '.' || i == len(segment)-1) {
 			return false
 		}
 	}
