@@ -68,3 +68,20 @@ func TestDiffShowsALoweredRisk(t *testing.T) {
 	r.Run("diff").OK("Widens:\n  everyone: no longer required to have confirmation by the account's person: shop/close (baseline/high-risk)",
 		"1 call of shop/close by me/coder: needs confirmation by the account's person -> allowed")
 }
+
+func TestDiffShowsLooserSettings(t *testing.T) {
+	r := serve(t, rights)
+	r.edit("    checkpoints:\n", "    receives: internal\n    checkpoints:\n      secret: {output: {card: mask, name: show}, private: true}\n")
+	r.Pin()
+	kit.Lacks(t, r.Apply(), "Widens")
+	r.edit("receives: internal", "receives: confidential\n    trusted: [hosts/docs.example]", "card: mask", "card: show", ", private: true", "")
+	r.Pin()
+	r.Run("diff").OK(`Widens:
+  shop/secret: output shows more of card
+  shop/secret: the mark private is removed
+  shop: may receive confidential data, and not only internal
+  shop: sending to hosts/docs.example is trusted, and asks nobody
+`)
+	r.Run("diff", "--json").OK(`"loosened":["shop/secret: output shows more of card"`)
+	r.Run("diff", "2", "1").OK("shop/secret: output is removed", "shop: may receive secret data")
+}

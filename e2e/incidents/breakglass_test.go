@@ -188,6 +188,18 @@ func TestWhatBoundsAndEndsBreakGlass(t *testing.T) {
 	equal(t, c.status(at), "unreviewed restored")
 }
 
+func TestRollbackReopensNoBreakGlass(t *testing.T) {
+	c := startCrisis(t)
+	at := c.open("coder")
+	c.Stop() // so that no node sees the revision in between
+	c.change("chief: {groups: [leads]}", "chief: {}")
+	c.Must("rollback", "--yes")
+	c.Start()
+	shut(c.With(c.agent.Token))
+	equal(t, c.status(at), "unreviewed approver_not_eligible")
+	c.vault.WantCalls(0)
+}
+
 func TestIncidentSettingsAreChecked(t *testing.T) {
 	t.Parallel()
 	kit.New(t, `accounts: {me: {}}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/postern/postern/e2e/kit"
 	"github.com/postern/postern/e2e/kit/visitor"
@@ -111,6 +112,23 @@ func TestErasingAnAccountReachesEveryTable(t *testing.T) {
 	kit.Contains(t, r.agent.Invoke(pay, `{"order":2}`, "Idempotency-Key", "k").Want(200, "").Body, "email")
 	equal(t, r.agent.Do("POST", "/v1/commands/"+mine.Command()+"/resume", "").Status != 200, true)
 	r.shop.WantCalls(4)
+}
+
+func TestAnAgentThatKeepsCallingDoesNotUndoAnErasure(t *testing.T) {
+	r := startPrivate(t)
+	theirs := r.Agent("leaver", "sidekick")
+	r.change(leaver, "")
+	erasing, ended := r.Command("audit", "erase", "--account", "leaver", "--yes"), make(chan error, 1)
+	go func() { ended <- erasing.Run() }()
+	for len(ended) == 0 {
+		theirs.Invoke(get, `{"order":1}`)
+		time.Sleep(5 * time.Millisecond)
+	}
+	equal(t, <-ended, nil)
+	r.agent.Invoke(pay, `{"order":1}`, "Idempotency-Key", "k").Want(200, "")
+	r.agent.Invoke(pay, `{"order":2}`, "Idempotency-Key", "k").Want(422, "request_key_conflict")
+	r.alert("key_conflict") // and so all that was counted before it has been stored
+	equal(t, r.named("leaver", "sidekick"), "")
 }
 
 func TestErasingAResourceReachesEveryTable(t *testing.T) {

@@ -24,3 +24,21 @@ func TestRollbackRevivesNoTokenOfARemovedWorkload(t *testing.T) {
 	signIn().Invoke("depot/get@1", `{"id":1}`).Want(200, "")
 	r.shop.WantCalls(2)
 }
+
+func TestRollbackRevivesNothingOfARemovedProvider(t *testing.T) {
+	p := newProvider(t)
+	r := start(t, p.config(""))
+	person := r.signIn(p, "1", clerk, "support")
+	tokens, static := person.Register("editor").Connect(), r.Agent(clerk, "script")
+	r.get(tokens).Want(200, "")
+	r.Write(r.base)
+	kit.Contains(t, r.Apply(), "everyone from "+p.URL+" end for good")
+	r.Run("rollback", "--yes").OK("Widens:\n  sso: whoever " + p.URL + " signs in gets an account")
+	signedOut(t, person)
+
+	again := r.signIn(p, "1", clerk, "support")
+	r.get(tokens).Want(401, refused)
+	static.Invoke("depot/get@1", `{"id":1}`).Want(401, "unauthenticated")
+	r.get(again.Register("editor").Connect()).Want(200, "")
+	r.shop.WantCalls(2)
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/home"
@@ -21,6 +20,7 @@ type Difference struct {
 	Reachable   grouping        `json:"reachable"` // checkpoints, by who can newly reach them
 	Unreachable grouping        `json:"unreachable"`
 	Rules       []policy.Change `json:"rules"`
+	Loosened    []string        `json:"loosened"` // settings other than rules
 }
 
 // Stored compiles a revision from the store.
@@ -58,6 +58,7 @@ func Compare(ctx context.Context, h *home.Home, before, after *config.Revision) 
 	}
 	d.Rules = policy.Compare(before.Policy, after.Policy, accounts[0], accounts[1])
 	d.Reachable, d.Unreachable = compareReach(d.Before, d.After)
+	d.Loosened = loosened(before, after)
 	return d, nil
 }
 
@@ -71,14 +72,27 @@ func (d *Difference) showAccess(o Operator) {
 	d.Reachable.say(o, "\nBecomes reachable by %s:")
 	d.Unreachable.say(o, "\nNo longer reachable by %s:")
 	showBindings(d.Before, d.After, o)
-	for i, heading := range []string{"Narrows", "Widens"} {
-		changes := slices.DeleteFunc(slices.Clone(d.Rules), func(c policy.Change) bool { return c.Widens != (i == 1) })
-		if len(changes) > 0 {
-			o.Say("\n%s:", heading)
-		}
-		for _, c := range changes {
-			o.Say("  %s", c)
+	var narrows, widens []string
+	for _, c := range d.Rules {
+		if c.Widens {
+			widens = append(widens, c.String())
+		} else {
+			narrows = append(narrows, c.String())
 		}
 	}
+	if issuer := d.Before.Issuer(); issuer != "" && issuer != d.After.Issuer() {
+		narrows = append(narrows, "sso: the tokens, grants and sign-ins of everyone from "+issuer+" end for good")
+	}
+	sayList(o, "Narrows", narrows)
+	sayList(o, "Widens", append(widens, d.Loosened...))
 	o.Say("")
+}
+
+func sayList(o Operator, heading string, lines []string) {
+	if len(lines) > 0 {
+		o.Say("\n%s:", heading)
+	}
+	for _, line := range lines {
+		o.Say("  %s", line)
+	}
 }

@@ -1,4 +1,4 @@
-// Package admin holds the operator's acts on the configuration: check, pin and apply.
+// Package admin holds the operator's acts on the configuration: check, pin, apply and roll back; and enrolment.
 package admin
 
 import (

@@ -69,7 +69,11 @@ func (w *Watch) Flush(ctx context.Context, direct func(context.Context, notice.N
 	told := time.Since(w.toldDirectly) < window
 	err := w.store.Write(ctx, func(tx *store.Tx) error {
 		for _, a := range due {
-			if err := raise(tx, a, told && a.Cause == Unwritable); err != nil {
+			gone, err := erased(tx, a.Account)
+			if err == nil && !gone {
+				err = raise(tx, a, told && a.Cause == Unwritable)
+			}
+			if err != nil {
 				return err
 			}
 		}
@@ -84,6 +88,14 @@ func (w *Watch) Flush(ctx context.Context, direct func(context.Context, notice.N
 		}
 	}
 	return err
+}
+
+// erased reports whether an account that has made calls has no delegation left. Counts from before its erasure must not bring its name back.
+func erased(tx *store.Tx, account string) (bool, error) {
+	if account == "" {
+		return false, nil
+	}
+	return store.One[bool](tx.QueryRow(`SELECT NOT EXISTS (SELECT 1 FROM delegations WHERE account = $1)`, account))
 }
 
 func (w *Watch) due() (due []Alert) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/postern/postern/internal/audit"
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/identity"
 	"github.com/postern/postern/internal/keyring"
 	"github.com/postern/postern/internal/passkey"
@@ -28,10 +29,16 @@ var ErrNoRevision = errors.New("no configuration has been applied yet; run `post
 type Authority struct {
 	store *store.Store
 	keys  *keyring.Ring
+	ends  []Ending
 }
 
+// An Ending ends, in the commit that applies a file, what a service holds that the file no longer provides for.
+type Ending func(tx *store.Tx, before, after *config.File, actor string) error
+
 // New returns the authority kept in s.
-func New(s *store.Store, keys *keyring.Ring) *Authority { return &Authority{store: s, keys: keys} }
+func New(s *store.Store, keys *keyring.Ring, ends ...Ending) *Authority {
+	return &Authority{store: s, keys: keys, ends: ends}
+}
 
 // Active returns the revision in force.
 func (a *Authority) Active(ctx context.Context) (int64, config.Source, error) {
@@ -102,7 +109,7 @@ func (a *Authority) apply(ctx context.Context, rev *config.Revision, actor strin
 		case how.over != nil && *how.over != number:
 			return errors.New("another revision was applied meanwhile, so this one was not; run the command again")
 		default:
-			if err := revokeRemoved(tx, active, rev, actor); err != nil {
+			if err := a.revokeRemoved(tx, active, rev, actor); err != nil {
 				return err
 			}
 		}
@@ -174,9 +181,9 @@ func (a *Authority) Versions(ctx context.Context) (map[string]int, error) {
 	return highest, err
 }
 
-// revokeRemoved ends what belonged to the accounts and services that rev no
-// longer has, so that giving a name out again revives nothing.
-func revokeRemoved(tx *store.Tx, active config.Source, rev *config.Revision, actor string) error {
+// revokeRemoved ends what rests on anything that rev no longer has, so that neither a
+// rollback nor giving a name out again revives it, even if no node ever serves rev.
+func (a *Authority) revokeRemoved(tx *store.Tx, active config.Source, rev *config.Revision, actor string) error {
 	before, err := config.Parse(active.Config)
 	if err != nil {
 		return err
@@ -188,7 +195,22 @@ func revokeRemoved(tx *store.Tx, active config.Source, rev *config.Revision, act
 			}
 		}
 	}
-	return errors.Join(identity.ForgetLinks(tx, rev.File), identity.RevokeReturning(tx, before, rev.File, actor))
+	if issuer := before.Issuer(); issuer != "" && issuer != rev.Issuer() {
+		if err := identity.ForgetProvider(tx, issuer, actor); err != nil {
+			return err
+		}
+	}
+	for _, end := range a.ends {
+		if err := end(tx, before, rev.File, actor); err != nil {
+			return err
+		}
+	}
+	roster, err := identity.RosterIn(tx)
+	if err != nil {
+		return err
+	}
+	_, err = evidence.NewLedger(a.store, a.keys).RecheckOpenings(tx, &rev.Spec, roster.Over(rev).Account)
+	return errors.Join(err, identity.ForgetLinks(tx, rev.File), identity.RevokeReturning(tx, before, rev.File, actor))
 }
 
 // Applied says when a revision came into force.

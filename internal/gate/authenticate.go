@@ -146,7 +146,14 @@ func (g *Gate) turnAway(ctx context.Context, r *request, known *agent, reason, m
 	if count := g.strangers.unrecorded.Swap(0); count > 0 {
 		r.entry.Detail["unrecorded_before"] = strconv.FormatInt(count, 10)
 	}
-	if err := g.store.Write(ctx, func(tx *store.Tx) error { audit.Append(tx, &r.entry); return nil }); err != nil {
+	err := g.store.Write(ctx, func(tx *store.Tx) error {
+		if known != nil && tx.Epoch() != r.state.Epoch { // its account may have been erased
+			return errStale
+		}
+		audit.Append(tx, &r.entry)
+		return nil
+	})
+	if err != nil {
 		return err
 	}
 	return refusal

@@ -17,6 +17,8 @@ import (
 	"github.com/postern/postern/internal/passkey"
 	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/target/fleet"
+	"github.com/postern/postern/internal/target/native"
+	"github.com/postern/postern/internal/target/page"
 	"github.com/postern/postern/internal/upstream"
 )
 
@@ -72,7 +74,7 @@ func On(ctx context.Context, paths Paths, s *store.Store) (*Home, error) {
 		return nil, err
 	}
 	return &Home{
-		Paths: paths, Store: s, Keys: keys, Log: log, Authority: authority.New(s, keys),
+		Paths: paths, Store: s, Keys: keys, Log: log, Authority: authority.New(s, keys, native.RevokeRemoved, page.EndRemoved),
 		Identity: identity.NewDirectory(s, keys), Secrets: identity.NewSecrets(s, keys), Commands: command.NewLedger(s, keys),
 		Evidence: evidence.NewLedger(s, keys), Vault: upstream.NewVault(s, keys), Passkeys: passkey.NewRegistry(s, keys),
 	}, nil

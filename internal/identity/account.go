@@ -83,6 +83,16 @@ func (dir *Directory) Roster(ctx context.Context, earlier Roster, epoch int64) (
 	return next, err
 }
 
+// RosterIn returns all stored accounts as a commit sees them.
+func RosterIn(tx *store.Tx) (Roster, error) {
+	all, err := collectAccounts(tx.Query(selectAccounts))
+	roster := Roster{tx.Epoch(), make(map[string]*Account, len(all))}
+	for _, a := range all {
+		roster.accounts[a.ID] = a
+	}
+	return roster, err
+}
+
 // Over returns the revision whose Account sees these accounts too.
 func (r Roster) Over(revision *config.Revision) *config.Revision {
 	sso := revision.SSO

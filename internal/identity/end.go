@@ -24,6 +24,21 @@ func ForgetAccount(tx *store.Tx, name, actor string) error {
 	return errors.Join(err, endAccount(tx, name, actor))
 }
 
+// ForgetProvider has everyone from an issuer leave. Only a new sign-in there gives them rights again, and it revives nothing.
+func ForgetProvider(tx *store.Tx, issuer, actor string) error {
+	names, err := store.Collect(store.One[string])(tx.Query(`SELECT name FROM accounts WHERE issuer = $1 AND checked <> 0`, issuer))
+	for i := 0; err == nil && i < len(names); i++ {
+		err = leave(tx, names[i], actor)
+	}
+	return err
+}
+
+func leave(tx *store.Tx, name, actor string) error {
+	changeAccount(tx, "account.left", name, actor, nil)
+	_, err := tx.Exec(`UPDATE accounts SET checked = 0, refresh = NULL, epoch = $1 WHERE name = $2`, tx.Epoch(), name)
+	return errors.Join(err, endAccount(tx, name, actor))
+}
+
 // ForgetLinks drops the sign-ins at services that a file no longer has people sign in at. Nobody could disconnect them.
 func ForgetLinks(tx *store.Tx, file *config.File) error {
 	services, err := store.Collect(store.One[string])(tx.Query(`SELECT DISTINCT service FROM links`))
