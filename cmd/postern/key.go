@@ -17,7 +17,7 @@ func keyCommand(app *app) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: app.run(func(cmd *cobra.Command, h *home.Home, _ []string) error {
 			retired, err := keyring.Rotate(cmd.Context(), h.Store, h.State, func(tx *store.Tx) {
-				audit.Append(tx, &audit.Record{Kind: audit.Admin, Action: "key.rotate", Outcome: "done", Actor: home.Operator()})
+				audit.Done(tx, &audit.Record{Action: "key.rotate", Actor: home.Operator()})
 			})
 			if err != nil {
 				return err

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"log/slog"
 	"time"
@@ -38,9 +37,7 @@ func serveCommand(app *app) *cobra.Command {
 			case <-ctx.Done():
 			case err = <-s.Failed():
 			}
-			draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Duration(drain))
-			defer cancel()
-			return errors.Join(err, s.Shutdown(draining))
+			return errors.Join(err, s.Shutdown(time.Duration(drain)))
 		}),
 	}
 	cmd.Flags().StringVar(&options.Listen, "listen", server.DefaultListen, "the address to serve on")

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"testing"
+	"time"
 
 	"github.com/postern/postern/e2e/kit"
 	"github.com/postern/postern/internal/audit"
@@ -31,7 +32,7 @@ func TestStoreFaults(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = node.Shutdown(t.Context()) }()
+	defer func() { _ = node.Shutdown(time.Minute) }()
 	g.URL = node.URL()
 	a := g.With(token)
 

@@ -39,8 +39,8 @@ func (p *Proposal) Accept(ctx context.Context, h *home.Home, actor string) error
 	}
 	err := h.Store.Write(ctx, func(tx *store.Tx) error {
 		for _, c := range p.Fresh() {
-			audit.Append(tx, &audit.Record{
-				Kind: audit.Admin, Action: "pin", Outcome: "done", Actor: actor, Service: c.Service, Checkpoint: c.Ref(),
+			audit.Done(tx, &audit.Record{
+				Action: "pin", Actor: actor, Service: c.Service, Checkpoint: c.Ref(),
 				Detail: map[string]string{"version_digest": c.Digest},
 			})
 		}

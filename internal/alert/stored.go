@@ -93,7 +93,7 @@ func Acknowledge(ctx context.Context, s *store.Store, ids []string, actor string
 			}
 			if found > 0 {
 				result = nil
-				audit.Append(tx, &audit.Record{Kind: audit.Admin, Action: "alert.acknowledge", Outcome: "done", Actor: actor, Detail: map[string]string{"alert": id}})
+				audit.Done(tx, &audit.Record{Action: "alert.acknowledge", Actor: actor, Detail: map[string]string{"alert": id}})
 			}
 		}
 		return result

@@ -191,21 +191,21 @@ func (b *Book) unseal(id, sealed []byte) (o Owner, h *disclosure.Held) {
 }
 
 // ForApprover returns the approver-only fields of a record, as the owner's agents last read them.
-func (b *Book) ForApprover(ctx context.Context, o Owner, record string) (held []disclosure.Held, err error) {
-	rows, err := b.store.Query(ctx, "SELECT id, sealed FROM aliases WHERE record = $1", b.mac("approver record", o.Account, o.Service, record))
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = rows.Close() }()
-	for rows.Next() {
-		var id, sealed []byte
-		if err := rows.Scan(&id, &sealed); err != nil {
-			return nil, err
-		}
-		if h := b.open(o, id, sealed); h != nil {
+func (b *Book) ForApprover(ctx context.Context, o Owner, record string) ([]disclosure.Held, error) {
+	rows, err := sealedRows(b.store.Query(ctx, "SELECT id, sealed FROM aliases WHERE record = $1", b.mac("approver record", o.Account, o.Service, record)))
+	var held []disclosure.Held
+	for _, r := range rows {
+		if h := b.open(o, r.id, r.sealed); h != nil {
 			held = append(held, *h)
 		}
 	}
 	slices.SortFunc(held, func(a, b disclosure.Held) int { return strings.Compare(a.Field, b.Field) })
-	return held, rows.Err()
+	return held, err
 }
+
+type sealedRow struct{ id, sealed []byte }
+
+var sealedRows = store.Collect(func(row store.Row) (r sealedRow, err error) {
+	err = row.Scan(&r.id, &r.sealed)
+	return r, err
+})

@@ -8,12 +8,8 @@ import (
 
 // Erase deletes the values that match. Whose they are is sealed, so it reads all, a page at a time.
 func (b *Book) Erase(ctx context.Context, match func(o Owner, record string) bool) error {
-	type row struct{ id, sealed []byte }
 	for after := []byte{0}; ; { // below every id
-		rows, err := store.Collect(func(from store.Row) (r row, err error) {
-			err = from.Scan(&r.id, &r.sealed)
-			return r, err
-		})(b.store.Query(ctx, `SELECT id, sealed FROM aliases WHERE id > $1 ORDER BY id LIMIT 500`, after))
+		rows, err := sealedRows(b.store.Query(ctx, `SELECT id, sealed FROM aliases WHERE id > $1 ORDER BY id LIMIT 500`, after))
 		if len(rows) == 0 || err != nil {
 			return err
 		}

@@ -86,7 +86,7 @@ func (k *Keys) Parse(token, audience string, now time.Time) (*service.Assertion,
 func Rotate(ctx context.Context, s *store.Store, keep time.Duration, actor string) error {
 	return s.Write(ctx, func(tx *store.Tx) error {
 		tx.Bump()
-		audit.Append(tx, &audit.Record{Kind: audit.Admin, Action: "assertion.rotate", Outcome: "done", Actor: actor, Detail: map[string]string{"keep": keep.String()}})
+		audit.Done(tx, &audit.Record{Action: "assertion.rotate", Actor: actor, Detail: map[string]string{"keep": keep.String()}})
 		return retire(tx, 0, tx.Now().Add(keep))
 	})
 }

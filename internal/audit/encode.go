@@ -31,6 +31,12 @@ func Append(tx *store.Tx, r *Record) {
 	tx.Journal = encode(tx.Journal, r, when.UnixMilli())
 }
 
+// Done appends the record of an administrative act that the job carries out.
+func Done(tx *store.Tx, r *Record) {
+	r.Kind, r.Outcome = Admin, "done"
+	Append(tx, r)
+}
+
 func encode(b []byte, r *Record, when int64) []byte {
 	b = append(strconv.AppendInt(b, when, 10), '\t')
 	b = strconv.AppendInt(b, r.Revision, 10)

@@ -33,7 +33,7 @@ func (l *Log) Prune(ctx context.Context, before time.Time, actor string) (count 
 		}
 		err := l.store.Write(ctx, func(tx *store.Tx) error {
 			if count == 0 {
-				Append(tx, &Record{Kind: Admin, Action: "audit.prune", Outcome: "done", Actor: actor, Reason: "before " + before.UTC().Format(time.RFC3339)})
+				Done(tx, &Record{Action: "audit.prune", Actor: actor, Reason: "before " + before.UTC().Format(time.RFC3339)})
 			}
 			return l.cut(ctx, tx, from, t)
 		})

@@ -10,7 +10,7 @@ import (
 // The detail names filters and never gives their values, since a resource may be a withheld value.
 func (l *Log) NoteReading(ctx context.Context, actor, challenge string, detail map[string]string) error {
 	return l.store.Write(ctx, func(tx *store.Tx) error {
-		Append(tx, &Record{Kind: Admin, Action: "audit.read", Outcome: "done", Actor: actor, Challenge: challenge, Detail: detail})
+		Done(tx, &Record{Action: "audit.read", Actor: actor, Challenge: challenge, Detail: detail})
 		return nil
 	})
 }

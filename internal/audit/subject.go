@@ -27,7 +27,7 @@ func (s Subject) filter() (Filter, error) {
 func (l *Log) recordAct(ctx context.Context, action string, s Subject, actor string) error {
 	digest := l.ring.MAC("audit/subject", []byte(s.Account), []byte(subtree(s.Resource)))
 	return l.store.Write(ctx, func(tx *store.Tx) error {
-		Append(tx, &Record{Kind: Admin, Action: action, Outcome: "done", Actor: actor, Digest: b64.EncodeToString(digest[:])})
+		Done(tx, &Record{Action: action, Actor: actor, Digest: b64.EncodeToString(digest[:])})
 		return nil
 	})
 }

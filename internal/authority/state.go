@@ -92,7 +92,6 @@ func (a *Authority) SetDrift(ctx context.Context, ref string, drifted bool, node
 }
 
 func changed(tx *store.Tx, record *audit.Record) {
-	record.Kind, record.Outcome = audit.Admin, "done"
-	audit.Append(tx, record)
+	audit.Done(tx, record)
 	tx.Bump()
 }

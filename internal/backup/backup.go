@@ -28,7 +28,7 @@ func Take(ctx context.Context, h *home.Home, file, actor string) error {
 		return fmt.Errorf("%s exists, and a backup never overwrites; name a new file", file)
 	}
 	err := h.Store.Write(ctx, func(tx *store.Tx) error {
-		audit.Append(tx, &audit.Record{Kind: audit.Admin, Action: "backup", Outcome: "done", Actor: actor})
+		audit.Done(tx, &audit.Record{Action: "backup", Actor: actor})
 		return nil
 	})
 	if err != nil {
@@ -83,8 +83,8 @@ func disarm(ctx context.Context, paths home.Paths, s *store.Store, actor string)
 		return err
 	}
 	return s.Write(ctx, func(tx *store.Tx) error {
-		audit.Append(tx, &audit.Record{
-			Kind: audit.Admin, Action: "restore", Outcome: "done", Actor: actor,
+		audit.Done(tx, &audit.Record{
+			Action: "restore", Actor: actor,
 			Reason: "log_break", // whatever followed the record before this one is lost
 		})
 		return errors.Join(

@@ -14,31 +14,11 @@ import (
 
 const (
 	agentsPath = root + "agents"
-	maxRows    = 200
 	endedShown = 7 * 24 * time.Hour
 )
 
-// A listing is the first rows of a longer list. It says how many it leaves out.
-type listing[T any] struct {
-	Rows []T
-	More int
-}
-
-func firstRows[T any](rows []T, keep func(T) bool) listing[T] {
-	rows = slices.DeleteFunc(rows, func(row T) bool { return !keep(row) })
-	return listing[T]{rows[:min(len(rows), maxRows)], max(0, len(rows)-maxRows)}
-}
-
-// managed selects what the person may see and end: everyone's for an admin.
-func (v *visit) managed() identity.Selection {
-	if v.who.Admin() {
-		return identity.Selection{}
-	}
-	return identity.Selection{Account: v.who.ID}
-}
-
 func (c *console) agentsPage(v *visit) (view, error) {
-	delegations, err1 := c.home.Identity.List(v.Context(), v.managed())
+	delegations, err1 := c.home.Identity.List(v.Context(), identity.Selection{Account: v.who.Managed()})
 	sessions, err2 := c.desk.Sessions(v.Context(), v.who)
 	grants, err3 := c.desk.Grants(v.Context(), v.who)
 	pages, err4 := page.Connections(v.Context(), c.home.Store, v.who.ID)
@@ -55,24 +35,31 @@ func (c *console) agentsPage(v *visit) (view, error) {
 	}}, errors.Join(err1, err2, err3, err4)
 }
 
-func mentions(query string, names ...string) bool {
-	return strings.Contains(strings.ToLower(strings.Join(names, " ")), strings.ToLower(query))
+// ownAgents returns the person's active delegations, oldest first.
+func (c *console) ownAgents(v *visit) ([]*identity.Delegation, error) {
+	own, err := c.home.Identity.List(v.Context(), identity.Selection{Account: v.who.ID})
+	return slices.DeleteFunc(own, func(d *identity.Delegation) bool { return !d.Active(time.Now()) }), err
 }
 
-func (c *console) revokeDelegation(v *visit) (reply, error) {
-	which := v.managed()
-	which.ID = v.PathValue("id")
-	_, err := c.home.Identity.Revoke(v.Context(), which, v.who.Actor())
+// delegation selects the one in the address, if the person manages it.
+func (v *visit) delegation() identity.Selection {
+	return identity.Selection{ID: v.PathValue("id"), Account: v.who.Managed()}
+}
+
+func afterChange(err error) (reply, error) {
 	if errors.Is(err, identity.ErrNoDelegation) {
 		err = evidence.ErrNotFound
 	}
 	return reply{Next: agentsPath}, err
 }
 
+func (c *console) revokeDelegation(v *visit) (reply, error) {
+	_, err := c.home.Identity.Revoke(v.Context(), v.delegation(), v.who.Actor())
+	return afterChange(err)
+}
+
 // narrowDelegation takes no passkey, like all that only takes away.
 func (c *console) narrowDelegation(v *visit) (reply, error) {
-	which := v.managed()
-	which.ID = v.PathValue("id")
 	entries := func(field string) (list []string) {
 		for line := range strings.Lines(v.PostForm.Get(field)) {
 			if line = strings.TrimSpace(line); line != "" {
@@ -82,11 +69,8 @@ func (c *console) narrowDelegation(v *visit) (reply, error) {
 		return list
 	}
 	by := policy.Scope{Checkpoints: entries("checkpoints"), Resources: entries("resources"), ReadOnly: v.PostForm.Has("read_only")}
-	_, err := c.home.Narrow(v.Context(), which, by, v.who.Actor())
-	if errors.Is(err, identity.ErrNoDelegation) {
-		err = evidence.ErrNotFound
-	}
-	return reply{Next: agentsPath}, err
+	_, err := c.home.Narrow(v.Context(), v.delegation(), by, v.who.Actor())
+	return afterChange(err)
 }
 
 func (c *console) endSession(v *visit) (reply, error) {

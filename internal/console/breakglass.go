@@ -3,12 +3,9 @@ package console
 import (
 	"errors"
 	"maps"
-	"slices"
-	"time"
 
 	"github.com/postern/postern/internal/audit"
 	"github.com/postern/postern/internal/evidence"
-	"github.com/postern/postern/internal/identity"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/review"
 )
@@ -27,10 +24,9 @@ func (c *console) breakGlassPage(v *visit) (view, error) {
 		}
 	}
 	openings, err1 := c.desk.Openings(v.Context(), v.who, true)
-	own, err2 := c.home.Identity.List(v.Context(), identity.Selection{Account: v.who.ID})
+	own, err2 := c.ownAgents(v)
 	return view{Template: "break_glass", Title: "Break-glass", Section: "Break-glass", Data: map[string]any{
-		"Offered": offered, "Openings": openings,
-		"Delegations": slices.DeleteFunc(own, func(d *identity.Delegation) bool { return !d.Active(time.Now()) }),
+		"Offered": offered, "Openings": openings, "Delegations": own,
 	}}, errors.Join(err1, err2)
 }
 

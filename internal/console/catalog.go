@@ -56,15 +56,16 @@ func (c *console) shelf(v *visit) (*shelf, error) {
 	return s, err
 }
 
-func (s *shelf) authorizes(account *policy.Account, cp *catalog.Checkpoint) bool {
-	return account != nil && slices.ContainsFunc(s.revision.Policy.Exposed(cp), func(surface string) bool {
-		_, hidden := s.revision.Policy.Hidden(&policy.Caller{Account: account, Surface: surface, Path: []string{surface}}, cp)
+// authorizes reports whether an account is entitled to a checkpoint on some surface that exposes it.
+func authorizes(revision *config.Revision, account *policy.Account, cp *catalog.Checkpoint) bool {
+	return account != nil && slices.ContainsFunc(revision.Policy.Exposed(cp), func(surface string) bool {
+		_, hidden := revision.Policy.Hidden(&policy.Caller{Account: account, Surface: surface, Path: []string{surface}}, cp)
 		return !hidden
 	})
 }
 
 func (s *shelf) shows(cp *catalog.Checkpoint) bool {
-	return cp != nil && s.revision.Services[cp.Service] != nil && (s.own == nil || s.authorizes(s.own, cp))
+	return cp != nil && s.revision.Services[cp.Service] != nil && (s.own == nil || authorizes(s.revision, s.own, cp))
 }
 
 func (s *shelf) trouble(cp *catalog.Checkpoint) string {
@@ -84,7 +85,7 @@ func (s *shelf) trouble(cp *catalog.Checkpoint) string {
 func (s *shelf) entry(cp *catalog.Checkpoint) entry {
 	e := entry{Checkpoint: cp, Exposed: s.revision.Policy.Exposed(cp), Trouble: s.trouble(cp)}
 	for _, name := range s.accounts {
-		if s.authorizes(s.revision.Account(name), cp) {
+		if authorizes(s.revision, s.revision.Account(name), cp) {
 			if e.More = len(e.Authorized) == accountsNamed; e.More {
 				break
 			}

@@ -7,10 +7,8 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/catalog"
-	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/identity"
-	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/target/page"
 )
@@ -37,7 +35,11 @@ func (c *console) site(v *visit) (*site, error) {
 	if err != nil || v.who == nil {
 		return s, err
 	}
-	s.Checkpoints = reachable(revision, v.who.Account, s.Service)
+	for _, cp := range revision.Catalog.All() {
+		if cp.Service == s.Service && authorizes(revision, v.who.Account, cp) {
+			s.Checkpoints = append(s.Checkpoints, cp)
+		}
+	}
 	open, err := page.Connections(v.Context(), c.home.Store, v.who.ID)
 	if err != nil {
 		return nil, err
@@ -45,22 +47,9 @@ func (c *console) site(v *visit) (*site, error) {
 	if i := slices.IndexFunc(open, func(o *page.Connection) bool { return o.Origin == s.Origin && o.Service == s.Service }); i >= 0 {
 		s.Connection = open[i]
 	}
-	s.Agents, err = c.home.Identity.List(v.Context(), identity.Selection{Account: v.who.ID})
-	s.Agents = slices.DeleteFunc(s.Agents, func(d *identity.Delegation) bool { return !d.Active(time.Now()) })
+	s.Agents, err = c.ownAgents(v)
 	slices.Reverse(s.Agents)
 	return s, err
-}
-
-func reachable(revision *config.Revision, account *policy.Account, service string) (found []*catalog.Checkpoint) {
-	for _, c := range revision.Catalog.All() {
-		if c.Service == service && slices.ContainsFunc(revision.Policy.Exposed(c), func(surface string) bool {
-			_, hidden := revision.Policy.Hidden(&policy.Caller{Account: account, Surface: surface}, c)
-			return !hidden
-		}) {
-			found = append(found, c)
-		}
-	}
-	return found
 }
 
 // connectPage has its own sign-in, since a visit to any other page would cut the window off from its opener.
@@ -75,7 +64,6 @@ func (c *console) connectPage(v *visit) (view, error) {
 
 // connect gives authority, so it takes a passkey, which signs what the person chose.
 func (c *console) connect(v *visit) (reply, error) {
-	const purpose = "connect"
 	s, err := c.site(v)
 	if err != nil {
 		return reply{}, err
@@ -85,26 +73,16 @@ func (c *console) connect(v *visit) (reply, error) {
 	if i < 0 || lifetimes[lifetime] == 0 || scope != "read" && scope != "write" {
 		return reply{}, evidence.Refusal("choose one of your own agents, what it may do and for how long")
 	}
-	chosen := []byte(strings.Join([]string{s.Origin, s.Service, delegation, scope, lifetime}, " "))
-	answer, given := v.answer()
-	if !given {
-		return ask(c.people.Ask(v.Context(), v.who, purpose, chosen))
-	}
+	chosen := strings.Join([]string{s.Origin, s.Service, delegation, scope, lifetime}, " ")
 	var ticket string
-	proof, err := c.people.Verify(v.Context(), v.who, purpose, chosen, answer)
-	if err == nil {
-		err = c.home.Store.Write(v.Context(), func(tx *store.Tx) (err error) {
-			connection := page.Connection{
-				Service: s.Service, Origin: s.Origin, Account: v.who.ID, Agent: s.Agents[i].Agent, Delegation: delegation,
-				ReadOnly: scope == "read", Expires: tx.Now().Add(lifetimes[lifetime]),
-			}
-			if err = proof.Spend(tx); err == nil {
-				ticket, err = connection.Begin(tx, v.who.Actor())
-			}
-			return err
-		})
-	}
-	return reply{Ticket: ticket}, c.people.Refused(v.Context(), v.who, purpose, err)
+	return c.withPasskey(v, "connect", chosen, func(tx *store.Tx) (err error) {
+		connection := page.Connection{
+			Service: s.Service, Origin: s.Origin, Account: v.who.ID, Agent: s.Agents[i].Agent, Delegation: delegation,
+			ReadOnly: scope == "read", Expires: tx.Now().Add(lifetimes[lifetime]),
+		}
+		ticket, err = connection.Begin(tx, v.who.Actor())
+		return err
+	}, func() (reply, error) { return reply{Ticket: ticket}, nil })
 }
 
 // rejoin lets one more tab into a connection that the person has made, and gives no agent more than it has.

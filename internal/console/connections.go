@@ -7,6 +7,7 @@ import (
 
 	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/gate"
+	"github.com/postern/postern/internal/store"
 	"github.com/postern/postern/internal/upstream"
 )
 
@@ -39,22 +40,15 @@ func attemptCookie(s *upstream.Service) string { return "-to-" + s.Name }
 
 // link takes a passkey: whoever chooses the account at the service chooses where this person's agents put their data.
 func (c *console) link(v *visit) (reply, error) {
-	const purpose = "link"
 	s, err := c.linkable(v)
 	if err != nil {
 		return reply{}, err
 	}
-	answer, given := v.answer()
-	if !given {
-		return ask(c.people.Ask(v.Context(), v.who, purpose, []byte(s.Name)))
-	}
-	proof, err := c.people.Verify(v.Context(), v.who, purpose, []byte(s.Name), answer)
-	if err == nil {
-		err = c.home.Store.Write(v.Context(), proof.Spend)
-	}
-	if err != nil {
-		return reply{}, c.people.Refused(v.Context(), v.who, purpose, err)
-	}
+	return c.withPasskey(v, "link", s.Name, func(*store.Tx) error { return nil }, func() (reply, error) { return c.leaveFor(v, s) })
+}
+
+// leaveFor sends the person to a service's own sign-in.
+func (c *console) leaveFor(v *visit, s *upstream.Service) (reply, error) {
 	// Each service has its own address to return to, so that none can be given another's code.
 	address, cookie, err := s.Begin(v.Context(), v.who.ID, v.who.Actor(), c.people.Origin()+gate.ConnectionsPage+"/"+s.Name+"/return")
 	if err != nil {

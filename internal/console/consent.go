@@ -20,9 +20,9 @@ func (c *console) reachable(ctx context.Context, account string) (services []str
 	if err != nil {
 		return nil, err
 	}
-	s, who := shelf{revision: revision}, revision.Account(account)
+	who := revision.Account(account)
 	for _, cp := range revision.Catalog.All() {
-		if revision.Services[cp.Service] != nil && !slices.Contains(services, cp.Service) && s.authorizes(who, cp) {
+		if revision.Services[cp.Service] != nil && !slices.Contains(services, cp.Service) && authorizes(revision, who, cp) {
 			services = append(services, cp.Service)
 		}
 	}

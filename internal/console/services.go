@@ -37,20 +37,8 @@ func (c *console) pause(v *visit) (reply, error) {
 
 // resume gives authority back, so unlike a pause it takes a passkey.
 func (c *console) resume(v *visit) (reply, error) {
-	const purpose = "resume"
 	service := cmp.Or(v.PostForm.Get("service"), authority.Everything)
-	answer, given := v.answer()
-	if !given {
-		return ask(c.people.Ask(v.Context(), v.who, purpose, []byte(service)))
-	}
-	proof, err := c.people.Verify(v.Context(), v.who, purpose, []byte(service), answer)
-	if err == nil {
-		err = c.home.Store.Write(v.Context(), func(tx *store.Tx) error {
-			if err := proof.Spend(tx); err != nil {
-				return err
-			}
-			return authority.ResumeIn(tx, service, v.who.Actor())
-		})
-	}
-	return reply{Next: servicesPath}, c.people.Refused(v.Context(), v.who, purpose, err)
+	return c.withPasskey(v, "resume", service,
+		func(tx *store.Tx) error { return authority.ResumeIn(tx, service, v.who.Actor()) },
+		func() (reply, error) { return reply{Next: servicesPath}, nil })
 }

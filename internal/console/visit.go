@@ -12,6 +12,7 @@ import (
 
 	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/passkey"
+	"github.com/postern/postern/internal/store"
 )
 
 const maxForm = 256 << 10
@@ -75,6 +76,20 @@ type reply struct {
 }
 
 func ask(options jsontext.Value, err error) (reply, error) { return reply{Options: options}, err }
+
+// withPasskey serves both posts of a form whose act takes a passkey, which signs scope.
+// Act runs in the commit that spends the answer, and then gives the reply after it.
+func (c *console) withPasskey(v *visit, purpose, scope string, act func(*store.Tx) error, then func() (reply, error)) (reply, error) {
+	answer, given := v.answer()
+	if !given {
+		return ask(c.people.Ask(v.Context(), v.who, purpose, []byte(scope)))
+	}
+	err := c.people.Act(v.Context(), v.who, purpose, []byte(scope), answer, func(tx *store.Tx, _ *passkey.Proof) error { return act(tx) })
+	if err != nil {
+		return reply{}, c.people.Refused(v.Context(), v.who, purpose, err)
+	}
+	return then()
+}
 
 // handle is the one way to add a route, so that none is without a role.
 func (c *console) handle(pattern string, need role, serve func(*visit) error) {

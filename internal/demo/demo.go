@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -38,13 +37,13 @@ type Options struct {
 
 // Run gives the tour and then serves until ctx ends. It leaves nothing behind, and touches no other installation.
 func Run(ctx context.Context, o Options) (err error) {
-	dir, err := os.MkdirTemp("", "postern-demo-")
+	h, discard, err := home.Scratch(ctx, "demo")
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	defer func() { err = errors.Join(err, discard()) }()
 
-	t := &tour{out: o.Out, shop: newShop()}
+	t := &tour{out: o.Out, home: h, shop: newShop()}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
@@ -60,11 +59,6 @@ func Run(ctx context.Context, o Options) (err error) {
 	defer func() { _ = deskListener.Close() }() // its server has closed it, if that was started
 	t.desk = "http://" + deskListener.Addr().String()
 
-	t.home, err = home.Open(ctx, home.Options{Config: filepath.Join(dir, "postern.yaml"), Store: filepath.Join(dir, ".postern", "postern.db"), Create: true})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, t.home.Close()) }()
 	if err := t.configure(ctx, "http://"+listener.Addr().String()+"/mcp"); err != nil {
 		return err
 	}
@@ -73,11 +67,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() {
-		draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-		defer cancel()
-		err = errors.Join(err, gateway.Shutdown(draining))
-	}()
+	defer func() { err = errors.Join(err, gateway.Shutdown(5*time.Second)) }()
 	t.endpoint = gateway.URL() + "/mcp"
 	if t.agent, err = t.newAgent(ctx, "support-agent"); err != nil {
 		return err

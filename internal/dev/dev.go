@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"net/url"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -57,16 +56,11 @@ func Run(ctx context.Context, o Options) (err error) {
 		}
 		o.Origins[i] = u.Scheme + "://" + u.Host
 	}
-	dir, err := os.MkdirTemp("", "postern-dev-")
+	h, discard, err := home.Scratch(ctx, "dev")
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	h, err := home.Open(ctx, home.Options{Config: filepath.Join(dir, "postern.yaml"), Store: filepath.Join(dir, ".postern", "postern.db"), Create: true})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, h.Close()) }()
+	defer func() { err = errors.Join(err, discard()) }()
 	quiet := admin.Operator{Name: "dev", Out: io.Discard}
 	if err := errors.Join(o.configure(h, &page.Manifest{}), admin.Apply(ctx, h, quiet)); err != nil {
 		return err
@@ -75,11 +69,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() {
-		draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-		defer cancel()
-		err = errors.Join(err, gateway.Shutdown(draining))
-	}()
+	defer func() { err = errors.Join(err, gateway.Shutdown(5*time.Second)) }()
 	_, token, err := h.Identity.Delegate(ctx, identity.Terms{Account: "me", Agent: "dev"}, quiet.Name)
 	if err != nil {
 		return err

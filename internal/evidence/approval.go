@@ -156,7 +156,7 @@ func (l *Ledger) save(tx *store.Tx, a *Approval, accounts Accounts) error {
 func (a *Approval) record(tx *store.Tx, r *audit.Record) {
 	r.Approval, r.Command, r.Trace, r.Checkpoint, r.Digest = a.ID, a.Command, a.Trace, a.Checkpoint, a.Digest
 	r.Account, r.Agent, r.Delegation, r.Session = a.Account, a.Agent, a.Delegation, a.Session
-	record(tx, r)
+	audit.Done(tx, r)
 }
 
 // End ends an approval that is open, and does nothing to any other. Unless it
@@ -189,6 +189,6 @@ func End(tx *store.Tx, id string, as State, reason, actor string) error {
 		return err
 	}
 	entry.Action, entry.Reason = "approval."+string(as), reason
-	record(tx, &entry)
+	audit.Done(tx, &entry)
 	return command.Withdraw(tx, entry.Command, as.Code())
 }

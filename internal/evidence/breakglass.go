@@ -96,7 +96,7 @@ func (l *Ledger) saveOpening(tx *store.Tx, o *Opening) error {
 
 // note records a step. People's own words stay out of the log, as all free text does.
 func (o *Opening) note(tx *store.Tx, step string, c *Challenge) {
-	record(tx, &audit.Record{
+	audit.Done(tx, &audit.Record{
 		Action: "break_glass." + step, BreakGlass: o.ID, Rule: "break-glass/" + o.Name, Actor: Actor(c.Account), Challenge: c.ID,
 		Account: o.Account, Agent: o.Agent, Delegation: o.Delegation, Detail: map[string]string{"expires": o.Expires.UTC().Format(time.RFC3339)},
 	})

@@ -52,8 +52,8 @@ func Prove(tx *store.Tx, c *Challenge) error {
 	if stored == 0 {
 		return ErrReplayed
 	}
-	audit.Append(tx, &audit.Record{
-		Kind: audit.Admin, Action: "challenge.prove", Outcome: "done", Actor: Actor(c.Account), Account: c.Account, Challenge: c.ID,
+	audit.Done(tx, &audit.Record{
+		Action: "challenge.prove", Actor: Actor(c.Account), Account: c.Account, Challenge: c.ID,
 		Detail: map[string]string{"purpose": c.Purpose, "method": c.Method, "credential": c.Credential},
 	})
 	return nil

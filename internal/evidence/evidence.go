@@ -14,7 +14,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/postern/postern/internal/audit"
 	"github.com/postern/postern/internal/keyring"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/store"
@@ -52,11 +51,6 @@ func (l *Ledger) unseal(id string, sealed []byte, v any) error {
 }
 
 func newID(prefix string) string { return prefix + strings.ToLower(rand.Text()[:20]) }
-
-func record(tx *store.Tx, r *audit.Record) {
-	r.Kind, r.Outcome = audit.Admin, "done"
-	audit.Append(tx, r)
-}
 
 // first is the only row of a query, or nil.
 func first[T any](all []*T, err error) (*T, error) {

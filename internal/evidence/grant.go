@@ -152,7 +152,7 @@ func revokeGrants(tx *store.Tx, where, key, reason, actor string) error {
 		return err
 	}
 	for _, entry := range entries {
-		record(tx, entry)
+		audit.Done(tx, entry)
 	}
 	_, err = tx.Exec(`UPDATE grants SET state = 'revoked' WHERE `+where, key, now)
 	return err

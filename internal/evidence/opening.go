@@ -150,7 +150,7 @@ func endOpenings(tx *store.Tx, where, key string, as State, reason, actor string
 	})(tx.Query(`SELECT id, delegation FROM openings WHERE ended = 0 AND `+where, key))
 	for _, entry := range entries {
 		tx.Bump()
-		record(tx, entry)
+		audit.Done(tx, entry)
 		_, err := tx.Exec(`UPDATE openings SET state = $1, reason = $2, ended = $3 WHERE id = $4`, string(as), reason, tx.Now().UnixMilli(), entry.BreakGlass)
 		if err != nil {
 			return err

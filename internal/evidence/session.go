@@ -130,7 +130,7 @@ func (s *Session) end(tx *store.Tx, reason, actor string) error {
 	if err := revokeGrants(tx, `session = $1`, s.ID, reason, actor); err != nil {
 		return err
 	}
-	record(tx, &audit.Record{Action: "session.end", Reason: reason, Actor: actor, Session: s.ID, Account: s.Account, Agent: s.Agent, Delegation: s.Delegation})
+	audit.Done(tx, &audit.Record{Action: "session.end", Reason: reason, Actor: actor, Session: s.ID, Account: s.Account, Agent: s.Agent, Delegation: s.Delegation})
 	_, err = tx.Exec(`UPDATE sessions SET ended = $1, proof = NULL WHERE id = $2`, tx.Now().UnixMilli(), s.ID)
 	return err
 }

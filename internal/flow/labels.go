@@ -108,9 +108,8 @@ func Clear(tx *store.Tx, seen time.Time, entry audit.Record) error {
 		return err
 	}
 	left, _, err := Labels(tx, entry.Delegation)
-	entry.Kind, entry.Action, entry.Outcome = audit.Admin, "labels.clear", "done"
-	entry.Detail = map[string]string{"left": strings.Join(left, " ")}
-	audit.Append(tx, &entry)
+	entry.Action, entry.Detail = "labels.clear", map[string]string{"left": strings.Join(left, " ")}
+	audit.Done(tx, &entry)
 	return err
 }
 

@@ -188,8 +188,8 @@ func (d *Delegation) revoke(tx *store.Tx, actor string) error {
 }
 
 func (d *Delegation) record(tx *store.Tx, action, actor string, detail map[string]string) {
-	audit.Append(tx, &audit.Record{
-		Kind: audit.Admin, Action: action, Outcome: "done", Actor: actor,
+	audit.Done(tx, &audit.Record{
+		Action: action, Actor: actor,
 		Account: d.Account, Agent: d.Agent, Declared: d.Declared, Device: d.Device, Delegation: d.ID, Detail: detail,
 	})
 }

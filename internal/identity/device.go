@@ -47,8 +47,8 @@ func (dir *Directory) AddDevice(ctx context.Context, d Device, actor string) err
 }
 
 func (d *Device) record(tx *store.Tx, action, actor string) {
-	audit.Append(tx, &audit.Record{
-		Kind: audit.Admin, Action: action, Outcome: "done", Actor: actor, Account: d.Account, Device: d.Name,
+	audit.Done(tx, &audit.Record{
+		Action: action, Actor: actor, Account: d.Account, Device: d.Name,
 		Detail: map[string]string{"thumbprint": d.Thumbprint},
 	})
 }

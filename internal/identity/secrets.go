@@ -46,7 +46,7 @@ func (s *Secrets) change(ctx context.Context, action, name, actor, statement str
 			return fmt.Errorf("no secret is named %q; `postern secret list` shows the names", name)
 		}
 		tx.Bump()
-		audit.Append(tx, &audit.Record{Kind: audit.Admin, Action: action, Outcome: "done", Actor: actor, Detail: map[string]string{"name": name}})
+		audit.Done(tx, &audit.Record{Action: action, Actor: actor, Detail: map[string]string{"name": name}})
 		return nil
 	})
 }

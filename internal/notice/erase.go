@@ -1,8 +1,6 @@
 package notice
 
 import (
-	"github.com/go-json-experiment/json"
-
 	"github.com/postern/postern/internal/store"
 )
 
@@ -13,8 +11,8 @@ func EraseAccount(tx *store.Tx, account string) error {
 		return q, err
 	})(tx.Query(`SELECT DISTINCT id, body FROM notices`))
 	for _, q := range all {
-		var n Notice
-		if err := json.Unmarshal([]byte(q.body), &n); err != nil {
+		n, err := q.notice()
+		if err != nil {
 			return err
 		}
 		if n.Data["account"] == account {

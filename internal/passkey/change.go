@@ -47,21 +47,13 @@ func (p *Party) FinishChange(ctx context.Context, who *Person, c Change, answer 
 	if err != nil {
 		return "", err
 	}
-	proof, err := p.Verify(ctx, who, changePurpose, scope, answer)
-	if err == nil {
-		if c.Remove == "" {
-			code = newCode()
-		}
-		err = p.store.Write(ctx, func(tx *store.Tx) error {
-			if err := proof.Spend(tx); err != nil {
-				return err
-			}
-			if c.Remove == "" {
-				return p.keepCode(tx, c.Account, code, proof.ID, who.Actor())
-			}
+	err = p.Act(ctx, who, changePurpose, scope, answer, func(tx *store.Tx, proof *Proof) error {
+		if c.Remove != "" {
 			return removeOne(tx, who, c, proof)
-		})
-	}
+		}
+		code = newCode()
+		return p.keepCode(tx, c.Account, code, proof.ID, who.Actor())
+	})
 	if err != nil {
 		return "", p.Refused(ctx, who, "passkey.change", err)
 	}
@@ -79,6 +71,6 @@ func removeOne(tx *store.Tx, who *Person, c Change, proof *Proof) error {
 	if left == 0 {
 		return evidence.Refusal("this is your only passkey; add another before you remove it")
 	}
-	record(tx, &audit.Record{Action: "passkey.remove", Actor: who.Actor(), Account: c.Account, Challenge: proof.ID, Detail: map[string]string{"passkey": c.Remove}})
+	audit.Done(tx, &audit.Record{Action: "passkey.remove", Actor: who.Actor(), Account: c.Account, Challenge: proof.ID, Detail: map[string]string{"passkey": c.Remove}})
 	return tell(tx, "removed", c.Account)
 }

@@ -55,7 +55,7 @@ func (r *Registry) Recover(ctx context.Context, account, actor string) (string, 
 		if err != nil {
 			return err
 		}
-		record(tx, &audit.Record{Action: "account.recover", Actor: actor, Account: account, Detail: map[string]string{"passkeys_removed": fmt.Sprint(removed)}})
+		audit.Done(tx, &audit.Record{Action: "account.recover", Actor: actor, Account: account, Detail: map[string]string{"passkeys_removed": fmt.Sprint(removed)}})
 		_, err = tx.Exec(`INSERT INTO recoveries (account, actor, at) VALUES ($1, $2, $3)
 			ON CONFLICT (account) DO UPDATE SET actor = excluded.actor, at = excluded.at`, account, actor, tx.Now().UnixMilli())
 		if err != nil {
@@ -108,7 +108,7 @@ func (r *Registry) hashCode(code string) []byte {
 }
 
 func (r *Registry) keepCode(tx *store.Tx, account, code, voucher, actor string) error {
-	record(tx, &audit.Record{Action: "account.enrol", Actor: actor, Account: account, Challenge: voucher})
+	audit.Done(tx, &audit.Record{Action: "account.enrol", Actor: actor, Account: account, Challenge: voucher})
 	_, err := tx.Exec(`INSERT INTO enrolment_codes (account, hash, voucher, expires) VALUES ($1, $2, $3, $4)
 		ON CONFLICT (account) DO UPDATE SET hash = excluded.hash, voucher = excluded.voucher, expires = excluded.expires`,
 		account, r.hashCode(code), voucher, tx.Now().Add(CodeLifetime).UnixMilli())

@@ -95,7 +95,7 @@ func (p *Party) FinishEnrol(ctx context.Context, code, name string, answer []byt
 		if err := p.add(tx, key); err != nil {
 			return err
 		}
-		record(tx, &audit.Record{
+		audit.Done(tx, &audit.Record{
 			Action: "passkey.add", Actor: evidence.Actor(key.Account), Account: key.Account, Challenge: challenge.ID,
 			Detail: map[string]string{"passkey": key.ID},
 		})

@@ -155,6 +155,20 @@ func (p *Party) Verify(ctx context.Context, who *Person, purpose string, scope, 
 	return proof, err
 }
 
+// Act checks the answer to Ask, and runs act in the commit that spends it.
+func (p *Party) Act(ctx context.Context, who *Person, purpose string, scope, answer []byte, act func(*store.Tx, *Proof) error) error {
+	proof, err := p.Verify(ctx, who, purpose, scope, answer)
+	if err != nil {
+		return err
+	}
+	return p.store.Write(ctx, func(tx *store.Tx) error {
+		if err := proof.Spend(tx); err != nil {
+			return err
+		}
+		return act(tx, proof)
+	})
+}
+
 func (p *Party) verify(ctx context.Context, q question, answer []byte) (*Proof, error) {
 	party, err := p.webauthn()
 	if err != nil {

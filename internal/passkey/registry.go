@@ -133,15 +133,10 @@ func Forget(tx *store.Tx, account, actor string) error {
 		return err
 	}
 	if removed > 0 {
-		record(tx, &audit.Record{Action: "passkey.remove", Actor: actor, Account: account, Reason: "account_removed"})
+		audit.Done(tx, &audit.Record{Action: "passkey.remove", Actor: actor, Account: account, Reason: "account_removed"})
 	}
 	_, err = tx.Exec(`DELETE FROM enrolment_codes WHERE account = $1`, account)
 	return err
-}
-
-func record(tx *store.Tx, r *audit.Record) {
-	r.Kind, r.Outcome = audit.Admin, "done"
-	audit.Append(tx, r)
 }
 
 func descriptors(keys []*Passkey) (all []protocol.CredentialDescriptor) {

@@ -47,6 +47,14 @@ func (p *Person) Auditor() bool { return p.Admin() || slices.Contains(p.Roles, "
 // Manages reports whether the person may see and end what an account holds.
 func (p *Person) Manages(account string) bool { return p.ID == account || p.Admin() }
 
+// Managed selects the accounts that the person manages: their own or, for an admin, "" for all.
+func (p *Person) Managed() string {
+	if p.Admin() {
+		return ""
+	}
+	return p.ID
+}
+
 // Actor names the person in the audit log.
 func (p *Person) Actor() string { return evidence.Actor(p.ID) }
 
@@ -93,7 +101,7 @@ func (p *Party) signIn(ctx context.Context, proof *Proof, first func(*store.Tx) 
 		if _, err := tx.Exec(`DELETE FROM sign_ins WHERE expires <= $1`, tx.Now().UnixMilli()); err != nil {
 			return err
 		}
-		record(tx, &audit.Record{Action: "sign_in", Actor: evidence.Actor(proof.Account), Account: proof.Account, Challenge: proof.ID})
+		audit.Done(tx, &audit.Record{Action: "sign_in", Actor: evidence.Actor(proof.Account), Account: proof.Account, Challenge: proof.ID})
 		_, err := tx.Exec(`INSERT INTO sign_ins (hash, challenge, expires, acr, authenticated) VALUES ($1, $2, $3, $4, $5)`,
 			p.hashCookie(cookie), proof.ID, tx.Now().Add(SignInLifetime).UnixMilli(), strings.Join(proof.ACR, " "), proof.Proven.UnixMilli())
 		return err
@@ -131,7 +139,7 @@ func (p *Party) Person(ctx context.Context, cookie string) (*Person, error) {
 // SignOut ends the person's sign-in.
 func (p *Party) SignOut(ctx context.Context, who *Person) error {
 	return p.store.Write(ctx, func(tx *store.Tx) error {
-		record(tx, &audit.Record{Action: "sign_out", Actor: who.Actor(), Account: who.ID, Challenge: who.SignIn})
+		audit.Done(tx, &audit.Record{Action: "sign_out", Actor: who.Actor(), Account: who.ID, Challenge: who.SignIn})
 		_, err := tx.Exec(`DELETE FROM sign_ins WHERE challenge = $1`, who.SignIn)
 		return err
 	})

@@ -108,23 +108,15 @@ func (d *Desk) Reject(ctx context.Context, who *passkey.Person, id, note string)
 	})
 }
 
-// managed is the account whose things a person is shown: all for an admin.
-func managed(who *passkey.Person) string {
-	if who.Admin() {
-		return ""
-	}
-	return who.ID
-}
-
 // Sessions returns the open sessions of the person's agents; for an admin, of all.
 func (d *Desk) Sessions(ctx context.Context, who *passkey.Person) ([]*evidence.Session, error) {
-	return d.evidence.Sessions(ctx, evidence.Selection{Account: managed(who)})
+	return d.evidence.Sessions(ctx, evidence.Selection{Account: who.Managed()})
 }
 
 // EndSession ends a session with its approvals and grants. The agent's next
 // call starts a new one; to stop the agent, revoke its delegation.
 func (d *Desk) EndSession(ctx context.Context, who *passkey.Person, id string) error {
-	which := evidence.Selection{ID: id, Account: managed(who)}
+	which := evidence.Selection{ID: id, Account: who.Managed()}
 	if id == "" {
 		return evidence.ErrNotFound
 	}
@@ -136,7 +128,7 @@ func (d *Desk) EndSession(ctx context.Context, who *passkey.Person, id string) e
 
 // Grants returns the active grants of the person's agents; for an admin, of all.
 func (d *Desk) Grants(ctx context.Context, who *passkey.Person) ([]*evidence.Grant, error) {
-	return d.evidence.Grants(ctx, managed(who))
+	return d.evidence.Grants(ctx, who.Managed())
 }
 
 // RevokeGrant ends a grant that the person holds, gave or administers.

@@ -1,8 +1,8 @@
 package review
 
 import (
+	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -38,7 +38,7 @@ func (d *Desk) labelled(ctx context.Context, delegation, account, agent string) 
 
 // Labelled returns the person's agents that carry labels; for an admin, everyone's.
 func (d *Desk) Labelled(ctx context.Context, who *passkey.Person) (all []*Labelled, err error) {
-	delegations, err := d.identity.List(ctx, identity.Selection{Account: managed(who)})
+	delegations, err := d.identity.List(ctx, identity.Selection{Account: who.Managed()})
 	for _, one := range delegations {
 		if !one.Active(time.Now()) {
 			continue
@@ -72,29 +72,18 @@ func (d *Desk) FinishClearing(ctx context.Context, who *passkey.Person, c Cleari
 	if err != nil {
 		return err
 	}
-	proof, err := d.People.Verify(ctx, who, clearing, scope, answer)
-	if err != nil {
-		return err
-	}
-	return d.store.Write(ctx, func(tx *store.Tx) error {
-		if err := proof.Spend(tx); err != nil {
-			return err
-		}
+	return d.People.Act(ctx, who, clearing, scope, answer, func(tx *store.Tx, proof *passkey.Proof) error {
 		return c.clear(tx, who, of.Account, of.Agent, proof.Challenge)
 	})
 }
 
 func (d *Desk) clearable(ctx context.Context, who *passkey.Person, c Clearing) (*identity.Delegation, []byte, error) {
-	delegations, err := d.identity.List(ctx, identity.Selection{Account: managed(who)})
-	if err != nil {
-		return nil, nil, err
-	}
-	i := slices.IndexFunc(delegations, func(one *identity.Delegation) bool { return one.ID == c.Delegation })
-	if i < 0 {
-		return nil, nil, evidence.ErrNotFound
+	found, err := d.identity.List(ctx, identity.Selection{ID: c.Delegation, Account: who.Managed()})
+	if err != nil || len(found) == 0 || found[0].ID != c.Delegation {
+		return nil, nil, cmp.Or[error](err, evidence.ErrNotFound)
 	}
 	scope, err := json.Marshal(c)
-	return delegations[i], scope, err
+	return found[0], scope, err
 }
 
 func (c *Clearing) clear(tx *store.Tx, who *passkey.Person, account, agent string, proof *evidence.Challenge) error {

@@ -59,17 +59,23 @@ func IsExact(command, version string) bool {
 	return known && s.exact.MatchString(version)
 }
 
+// Unwrap looks through the "cmd /c" that Windows users put before a runner. The arguments that it gives are part of args.
+func Unwrap(command string, args []string) (string, []string) {
+	if Program(command) == "cmd" && len(args) > 1 && strings.EqualFold(args[0], "/c") {
+		return args[1], args[2:]
+	}
+	return command, args
+}
+
 // Packages gives those that a command would fetch: none unless it is a known runner, alone or behind "cmd /c".
 func Packages(command string, args []string) (found []Package) {
-	first := 0
-	if Program(command) == "cmd" && len(args) > 1 && strings.EqualFold(args[0], "/c") {
-		command, first = args[1], 2
-	}
+	command, own := Unwrap(command, args)
+	first := len(args) - len(own)
 	s, known := syntaxes[Program(command)]
 	if !known {
 		return nil
 	}
-	places, foreign := s.places(args[first:])
+	places, foreign := s.places(own)
 	for _, i := range places {
 		p := Package{Arg: first + i, Spec: args[first+i], Foreign: true}
 		if name, value, ok := strings.Cut(p.Spec, "="); ok && strings.HasPrefix(name, "-") {

@@ -110,13 +110,15 @@ func (s *Server) Desk() *review.Desk { return s.desk }
 // Failed delivers the error of a listener that has stopped.
 func (s *Server) Failed() <-chan error { return s.failed }
 
-// Shutdown takes no new calls and lets those under way finish until ctx ends.
+// Shutdown takes no new calls and gives those under way the time drain to finish.
 // Writes that are still running then are recorded as indeterminate.
-func (s *Server) Shutdown(ctx context.Context) error {
+func (s *Server) Shutdown(drain time.Duration) error {
+	ctx, cancel := context.WithTimeout(context.Background(), drain)
+	defer cancel()
 	s.gate.Drain()
 	if s.http.Shutdown(ctx) != nil {
 		s.gate.Abort()
-		recording, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+		recording, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 		defer cancel()
 		_ = s.http.Shutdown(recording) // whoever is left is cut off next
 	}

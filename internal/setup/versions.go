@@ -25,11 +25,9 @@ var registries = map[string]struct {
 	join   string
 }{"npx": {newestOnNPM, "@"}, "uvx": {newestOnPyPI, "=="}}
 
-// unwrap looks through the "cmd /c" that Windows users put before a runner. The arguments are still the server's own.
+// unwrap gives the server as its runner sees it. The arguments are still the server's own.
 func unwrap(s clientfile.Server) clientfile.Server {
-	if runner.Program(s.Command) == "cmd" && len(s.Args) > 1 && strings.EqualFold(s.Args[0], "/c") {
-		s.Command, s.Args = s.Args[1], s.Args[2:]
-	}
+	s.Command, s.Args = runner.Unwrap(s.Command, s.Args)
 	return s
 }
 

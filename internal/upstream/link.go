@@ -116,5 +116,5 @@ func (s *Service) refresh(ctx context.Context, account string, row *link) (*toke
 // record notes a change of who is linked, and has every node read its links again.
 func (s *Service) record(tx *store.Tx, action, account, actor string) {
 	tx.Bump()
-	audit.Append(tx, &audit.Record{Kind: audit.Admin, Action: action, Outcome: "done", Actor: actor, Account: account, Service: s.Name})
+	audit.Done(tx, &audit.Record{Action: action, Actor: actor, Account: account, Service: s.Name})
 }

@@ -91,7 +91,7 @@ func newServer(name string, raw jsontext.Value, workspace string, inputs []input
 	return s, nil
 }
 
-// isPostern finds an entry that would make the gateway call itself, by its program or by the kind of its token.
+// isPostern finds an entry that would make the gateway call itself, by its program, its name or Postern's usual address.
 func (s Server) isPostern() bool {
 	return runner.Program(s.Command) == "postern" || s.URL != "" && strings.EqualFold(s.Name, "postern") ||
 		slices.ContainsFunc(append([]string{s.URL}, s.Args...), func(text string) bool {

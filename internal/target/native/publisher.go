@@ -43,7 +43,7 @@ func (r *Registry) change(ctx context.Context, action, service, actor, statement
 			err = fmt.Errorf("the service %q has no token; `postern publisher list` shows those that have", service)
 		}
 		tx.Bump()
-		audit.Append(tx, &audit.Record{Kind: audit.Admin, Action: action, Outcome: "done", Actor: actor, Service: service})
+		audit.Done(tx, &audit.Record{Action: action, Actor: actor, Service: service})
 		return err
 	})
 }

@@ -118,8 +118,8 @@ func touch(tx *store.Tx, where string, arg any) error {
 }
 
 func (c *Connection) record(tx *store.Tx, action, reason, actor string) {
-	audit.Append(tx, &audit.Record{
-		Kind: audit.Admin, Action: action, Outcome: "done", Reason: reason, Actor: actor,
+	audit.Done(tx, &audit.Record{
+		Action: action, Reason: reason, Actor: actor,
 		Account: c.Account, Agent: c.Agent, Delegation: c.Delegation, Service: c.Service,
 		Detail: map[string]string{
 			"connection": c.ID, "origin": c.Origin, "read_only": strconv.FormatBool(c.ReadOnly), "expires": c.Expires.UTC().Format(time.RFC3339),
