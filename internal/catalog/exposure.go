@@ -3,6 +3,7 @@ package catalog
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -73,6 +74,11 @@ func (s Settings) exposureWidens(old Settings, add func(format string, args ...a
 	for _, name := range old.Aliased() {
 		if s.Input[name].Alias != old.Input[name].Alias {
 			add("%s no longer takes only the alias of %s", name, old.Input[name].Alias)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(old.Input)) {
+		if now := s.Input[name]; old.Input[name].Sensitive && !now.Sensitive && now.Alias == "" {
+			add("%s is no longer marked sensitive, so the audit log may hold its value", name)
 		}
 	}
 	for _, entry := range s.AllowCredentials {

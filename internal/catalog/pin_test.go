@@ -97,10 +97,11 @@ func TestAServiceCannotLowerItsOwnRisk(t *testing.T) {
 }
 
 func TestDiff(t *testing.T) {
-	_, c := pin(t, empty, catalog.Settings{Resource: catalog.Templates{"a/{b}"}, Input: map[string]catalog.InputRule{"u": {From: "account.id"}}}, tool("t", `,"description":"Adds."`))
+	_, c := pin(t, empty, catalog.Settings{Resource: catalog.Templates{"a/{b}"}, Input: map[string]catalog.InputRule{"u": {From: "account.id"}, "b": {Sensitive: true}}}, tool("t", `,"description":"Adds."`))
 	changes, next := pin(t, c, catalog.Settings{}, tool("t", ",\"description\":\"Adds.\u202e\U000e0041\\u001b[2J\""))
 	contains(t, changes[0].String(), `-     "description": "Adds."`, `+     "description": "Adds.\u202e\udb40\udc41\u001b[2J"`,
-		"INVISIBLE CHARACTERS", "WIDENS ACCESS: the resource template a/{b} is removed", "WIDENS ACCESS: u is no longer filled")
+		"INVISIBLE CHARACTERS", "WIDENS ACCESS: the resource template a/{b} is removed", "WIDENS ACCESS: u is no longer filled",
+		"WIDENS ACCESS: b is no longer marked sensitive")
 	if strings.ContainsAny(changes[0].String()+string(next.Lock()), "\u202e\U000e0041\x1b") {
 		t.Error("an invisible character is printed")
 	}
