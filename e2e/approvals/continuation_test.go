@@ -132,7 +132,7 @@ func TestRejectionReachesTheAgentAndIsFinal(t *testing.T) {
 
 	again := r.ask(refund, ten)
 	me.approve(again)
-	check(t, me.reject(again, ""))
+	check(t, me.reject(again, strings.Repeat("a\r\n", 500))) // a form sends each line break as two characters
 	r.resume(again).Want(http.StatusForbidden, "approval_revoked")
 	equal(t, len(me.grants()), 0)
 

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -134,7 +132,8 @@ func (d *Desk) onOpening(ctx context.Context, id string, act func(*store.Tx, *ev
 }
 
 func words(text, missing string) (string, error) {
-	if text = strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n")); text == "" || utf8.RuneCountInString(text) > MaxNote {
+	text, fits := typed(text)
+	if text == "" || !fits {
 		return "", evidence.Refusal(missing + ", in at most 1,000 characters")
 	}
 	return text, nil

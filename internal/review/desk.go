@@ -93,10 +93,18 @@ func (d *Desk) Requested(ctx context.Context, who *passkey.Person, limit int) ([
 	return d.evidence.Requested(ctx, who.ID, limit)
 }
 
+// typed gives a person's words as they typed them, and whether they are text within MaxNote. A form counts a line
+// break as one character, and sends it as two.
+func typed(text string) (_ string, fits bool) {
+	text = strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n"))
+	return text, utf8.ValidString(text) && utf8.RuneCountInString(text) <= MaxNote
+}
+
 // Reject ends a pending approval, or revokes one that has not run yet. Saying
 // no takes no passkey. The note, which may be empty, goes to the agent.
 func (d *Desk) Reject(ctx context.Context, who *passkey.Person, id, note string) error {
-	if note = strings.TrimSpace(note); utf8.RuneCountInString(note) > MaxNote || !utf8.ValidString(note) {
+	note, fits := typed(note)
+	if !fits {
 		return evidence.Refusal("a reason is text of at most 1,000 characters")
 	}
 	return d.write(ctx, func(tx *store.Tx, revision *config.Revision) error {
