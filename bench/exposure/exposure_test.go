@@ -78,7 +78,7 @@ func BenchmarkScrub(b *testing.B) {
 		{"code", kit.ReadFile(b, "../../internal/disclosure/formats.go")},
 		{"records", `{"id":"550e8400-e29b-41d4-a716-446655440000","name":"Customer Name","url":"https://shop.example/c/42?q=a%20b","total":1250},`},
 		{"base64", base64.StdEncoding.EncodeToString(noise)},
-		// No ordinary text: each word is tried against a rule, or each layer of escapes undone.
+		// No ordinary text: each word is tried against a rule until the budget is spent, or each layer of escapes undone.
 		{"prefixes", "pscale_pw_="},
 		{"escapes", `\\%2525`},
 	} {

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/postern/postern/e2e/kit"
@@ -11,6 +12,19 @@ import (
 
 // githubToken is put together at run time, so that no scanner takes this file for a leak.
 func githubToken(seed string) string { return fmt.Sprintf("ghp_%x", sha256.Sum256([]byte(seed)))[:40] }
+
+func TestWhatCannotBeCheckedForCredentialsDoesNotPass(t *testing.T) {
+	t.Parallel()
+	secret := githubToken("secret")
+	flood := strings.Repeat("xoxe-.", 20_000) + " " + secret
+	files := kit.NewTarget(t, kit.Read("read", "").With(func(*kit.Call) string { return kit.Text(flood) }), kit.Write("write", `{"text":{"type":"string"}}`))
+	agent := kit.Serve(t, configuration(files, "\n")).Agent("me", "coder")
+	read := agent.Invoke("shop/read@1", `{}`).Want(403, "result_withheld").Body
+	kit.Contains(t, read, "The call ran", "begin like credentials")
+	kit.Lacks(t, read, secret)
+	kit.Contains(t, agent.Invoke("shop/write@1", `{"text":"`+flood+`"}`).Want(403, "data_flow_denied").Body, "begin like credentials")
+	files.WantCalls(1)
+}
 
 func TestCredentialsInBothDirections(t *testing.T) {
 	t.Parallel()

@@ -44,9 +44,9 @@ func reach(text []byte, i, limit int, of uint8) int {
 	return i
 }
 
-// credentials reports each well-known credential in text. Only unbroken runs of
+// credentials reports each well-known credential in text, unless work is spent. Only unbroken runs of
 // minToken bytes can hold one, so it steps over ordinary words without reading them.
-func (r *ruleset) credentials(text []byte, report func(kind string, start, end int)) {
+func (r *ruleset) credentials(text []byte, work *budget, report func(kind string, start, end int)) {
 	for start := 0; start+minToken <= len(text); {
 		i := start + minToken - 1
 		for i >= start && class[text[i]]&token != 0 {
@@ -57,7 +57,9 @@ func (r *ruleset) credentials(text []byte, report func(kind string, start, end i
 			continue
 		}
 		end := reach(text, start+minToken, len(text), token)
-		r.inRun(text[:end], start, report)
+		if r.inRun(text[:end], start, work, report); work.spent() {
+			return
+		}
 		assertions(text[:end], start, report)
 		webTokens(text[:end], start, report)
 		start = end + 1
@@ -66,11 +68,11 @@ func (r *ruleset) credentials(text []byte, report func(kind string, start, end i
 }
 
 // inRun tries each word of the run that begins at start and ends text.
-func (r *ruleset) inRun(text []byte, start int, report func(kind string, start, end int)) {
+func (r *ruleset) inRun(text []byte, start int, work *budget, report func(kind string, start, end int)) {
 	glued := start // where the base64 characters before i begin
-	for i := start; i+minToken <= len(text); i++ {
+	for i := start; i+minToken <= len(text) && !work.spent(); i++ {
 		if key := head(text[i:]); i-glued <= maxGlued && r.seen.has(uint64(key)) {
-			if kind, n := match(r.formats[key], text[i:min(len(text), i+maxToken)]); n > 0 {
+			if kind, n := match(r.formats[key], text[i:min(len(text), i+maxToken)], work); n > 0 {
 				if kind != "" && !namesSigner(kind, text[:i]) {
 					report(kind, i, i+n)
 				}
@@ -91,14 +93,15 @@ func namesSigner(kind string, before []byte) bool {
 }
 
 // match returns the longest credential that text begins with. One that is only an example has no kind.
-func match(formats []*format, text []byte) (kind string, length int) {
+func match(formats []*format, text []byte, work *budget) (kind string, length int) {
 	for _, f := range formats {
 		prefix := f.prefixOf(text)
 		if prefix == 0 {
 			continue
 		}
-		n := len(f.pattern().Find(text))
+		n, read := f.matchAt(text)
 		end := reach(text, n, len(text), alnum)
+		work.spend(max(read, end))
 		if n < minToken || kind != "" && end <= length || f.bounded && end > n || reach(text, n, maxGlued+1, encoded) > n+maxGlued {
 			continue
 		}
@@ -110,6 +113,15 @@ func match(formats []*format, text []byte) (kind string, length int) {
 		}
 	}
 	return kind, length
+}
+
+// matchAt returns the length of the match that text begins with, and how much was read to find it.
+func (f *format) matchAt(text []byte) (n, read int) {
+	reader := bytes.NewReader(text)
+	if match := f.pattern().FindReaderIndex(reader); match != nil {
+		n = match[1]
+	}
+	return n, len(text) - reader.Len()
 }
 
 func (f *format) prefixOf(text []byte) int {

@@ -13,7 +13,7 @@ import (
 // Finding says why input may not be sent. It never holds the credential.
 type Finding struct {
 	Field       string // a path of member names joined by dots
-	Kind        string // the rule's name, or "configured"
+	Kind        string // the rule's name, "configured" or "unchecked"
 	Placeholder bool   // what was found stands for a credential that was scrubbed earlier
 }
 
@@ -22,6 +22,9 @@ func (f *Finding) Advice() string {
 	where := "The input"
 	if f.Field != "" {
 		where = fmt.Sprintf("The argument %q", f.Field)
+	}
+	if f.Kind == unchecked && !f.Placeholder {
+		return where + " cannot be sent: " + Flooded + ". Send it in smaller parts."
 	}
 	if f.Placeholder {
 		return where + " holds a placeholder that Postern put in place of a credential (" + f.Kind + "). Sending it would overwrite the real value. " +
@@ -34,10 +37,12 @@ func (f *Finding) Advice() string {
 // Inspect returns the first credential or placeholder in checked JSON input, or
 // nil. The exempt fields may carry credentials, but not placeholders.
 func (s *Scrubber) Inspect(input []byte, exempt []string) *Finding {
-	either := func(found []span, text []byte) []span { return s.placeholders(s.find(found, text), text) }
-	if !holds(input, either) {
+	scan := scan{s, budgetFor(len(input))}
+	either := func(found []span, text []byte) []span { return s.placeholders(scan.find(found, text), text) }
+	if !holds(input, either) && !scan.work.spent() {
 		return nil
 	}
+	scan.work = budgetFor(len(input)) // an exempt field may have spent it
 	var finding *Finding
 	look := func(path []string, l leaf) {
 		if finding != nil {
@@ -50,11 +55,13 @@ func (s *Scrubber) Inspect(input []byte, exempt []string) *Finding {
 		case l.binary():
 			found = s.configured.find(nil, l.text)
 		default:
-			found = search(l.text, s.find, 0)
+			found = search(l.text, scan.find, 0)
 		}
 		if len(found) > 0 {
 			kind, _, _ := strings.Cut(strings.TrimPrefix(found[0].with, placeholderPrefix), ":")
 			finding = &Finding{Field: strings.Join(path, "."), Kind: kind, Placeholder: placeholder}
+		} else if scan.work.spent() {
+			finding = &Finding{Field: strings.Join(path, "."), Kind: unchecked}
 		}
 	}
 	visit(input, nil, look)
@@ -89,10 +96,11 @@ func (s *Scrubber) Allowing(result []byte, kind Kind, fields []string) *Scrubber
 		return s.Configured()
 	}
 	var hashes [][sha256.Size]byte
+	work := budgetFor(len(result))
 	for _, data := range copies(result, kind) {
 		visit(data, nil, func(path []string, l leaf) {
 			if covers(fields, path) {
-				wellKnown().credentials(l.text, func(_ string, start, end int) {
+				wellKnown().credentials(l.text, &work, func(_ string, start, end int) {
 					hashes = append(hashes, sha256.Sum256(l.text[start:end]))
 				})
 			}

@@ -81,10 +81,16 @@ func (s *Scrubber) tag(data []byte) string {
 	return hex.EncodeToString(mac.Sum(nil)[:tagLength/2])
 }
 
-func (s *Scrubber) find(found []span, text []byte) []span {
+// scan is a scrubber's work on one text.
+type scan struct {
+	*Scrubber
+	work budget
+}
+
+func (s *scan) find(found []span, text []byte) []span {
 	found = s.configured.find(found, text)
 	if s.formats && len(text) >= minToken {
-		wellKnown().credentials(text, func(kind string, start, end int) {
+		wellKnown().credentials(text, &s.work, func(kind string, start, end int) {
 			if value := text[start:end]; !s.exempt[sha256.Sum256(value)] {
 				found = append(found, span{start, end, s.placeholder(kind, value)})
 			}
@@ -93,34 +99,44 @@ func (s *Scrubber) find(found []span, text []byte) []span {
 	return found
 }
 
-// Text returns text with its credentials replaced.
+// Text returns text with its credentials replaced, or one placeholder for all of it if it is Flooded.
 func (s *Scrubber) Text(text string) string {
-	if out, changed := replaceNested([]byte(text), s.find, 0); changed {
+	scan := scan{s, budgetFor(len(text))}
+	switch out, changed := replaceNested([]byte(text), scan.find, 0); {
+	case scan.work.spent():
+		return s.placeholder(unchecked, nil)
+	case changed:
 		return string(out)
 	}
 	return text
 }
 
 // JSON returns valid JSON with the credentials in it replaced, and every other
-// byte as it was. If there are none it returns raw itself.
+// byte as it was. If there are none it returns raw itself, and if raw is Flooded, nil.
 func (s *Scrubber) JSON(raw []byte) []byte {
-	if !holds(raw, s.find) {
-		return raw
+	scan := scan{s, budgetFor(len(raw))}
+	if holds(raw, scan.find) && !scan.work.spent() {
+		raw = rewrite(raw, scan.edit)
 	}
-	return rewrite(raw, func(l leaf) ([]byte, bool) {
-		if !l.binary() {
-			return replaceNested(l.text, s.find, 0)
-		}
-		// A format could match in base64 by chance, but a configured value cannot.
-		if len(s.configured.find(nil, l.text)) == 0 {
-			return nil, false
-		}
-		decoded, err := base64.RawStdEncoding.AppendDecode(nil, bytes.TrimRight(l.text, "="))
-		if out, changed := replace(decoded, s.configured.find); err == nil && changed {
-			return base64.StdEncoding.AppendEncode(nil, out), true
-		}
-		return replace(l.text, s.configured.find)
-	})
+	if scan.work.spent() {
+		return nil
+	}
+	return raw
+}
+
+func (s *scan) edit(l leaf) ([]byte, bool) {
+	if !l.binary() {
+		return replaceNested(l.text, s.find, 0)
+	}
+	// A format could match in base64 by chance, but a configured value cannot.
+	if len(s.configured.find(nil, l.text)) == 0 {
+		return nil, false
+	}
+	decoded, err := base64.RawStdEncoding.AppendDecode(nil, bytes.TrimRight(l.text, "="))
+	if out, changed := replace(decoded, s.configured.find); err == nil && changed {
+		return base64.StdEncoding.AppendEncode(nil, out), true
+	}
+	return replace(l.text, s.configured.find)
 }
 
 // holds reports whether find finds anything in the strings of raw. It is the

@@ -203,6 +203,42 @@ func TestSourceCodePasses(t *testing.T) {
 	}
 }
 
+func TestAFloodOfPrefixesDoesNotPass(t *testing.T) {
+	s := NewScrubber(testKey, nil)
+	secret := "ghp_" + random(seeded(), "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789", 36)
+	flood := strings.Repeat("xoxe-.", 20_000) + " " + secret
+	if got := s.JSON([]byte(quote(flood))); got != nil {
+		t.Errorf("JSON gave %d bytes", len(got))
+	}
+	if got := s.Text(flood); !strings.HasPrefix(got, placeholderPrefix+unchecked) || len(got) > 64 {
+		t.Errorf("Text gave %.80q", got)
+	}
+	input := []byte(`{"a":` + quote(flood) + `,"b":"fine"}`)
+	if found := s.Inspect(input, nil); found == nil || found.Kind != unchecked || found.Field != "a" {
+		t.Errorf("Inspect found %+v", found)
+	}
+	if found := s.Inspect(input, []string{"a"}); found != nil {
+		t.Errorf("in an exempt field, Inspect found %+v", found)
+	}
+}
+
+func TestAListOfCredentialsIsWellWithinItsBudget(t *testing.T) {
+	var list []string
+	for r := seeded(); len(list) < 2000; {
+		for _, credential := range samples(r) {
+			list = append(list, quote(credential))
+		}
+	}
+	raw := []byte(quote("[" + strings.Join(list, ",") + "]"))
+	scan := scan{NewScrubber(testKey, nil), budgetFor(len(raw))}
+	holds(raw, scan.find)
+	found := strings.Count(string(rewrite(raw, scan.edit)), placeholderPrefix)
+	used := int(budgetFor(len(raw)) - scan.work)
+	if found < len(list) || used > budgetPerByte*len(raw)/3 {
+		t.Errorf("%d of %d were found, for %d of work on %d bytes", found, len(list), used, len(raw))
+	}
+}
+
 func TestConfiguredValueInABlobLeavesBase64(t *testing.T) {
 	s := NewScrubber(testKey, []string{"shop-token-123"})
 	var got struct{ Blob []byte }

@@ -110,7 +110,10 @@ func (g *Gate) filter(ctx context.Context, r *request, ended ending) ([]byte, er
 			return nil, errors.New("its aliases could not be stored")
 		}
 	}
-	return g.scrubber(r).Allowing(body, kind, r.checkpoint.CredentialFields("output")).JSON(body), nil
+	if body = g.scrubber(r).Allowing(body, kind, r.checkpoint.CredentialFields("output")).JSON(body); body == nil {
+		return nil, errors.New(disclosure.Flooded)
+	}
+	return body, nil
 }
 
 func kindOf(c *catalog.Checkpoint, result target.Result) disclosure.Kind {
