@@ -112,6 +112,20 @@ func TestNarrowingReachesAHopUnderWay(t *testing.T) {
 	c.stock.WantCalls(2)
 }
 
+func TestAHopJoinsNoCommandOfItsCaller(t *testing.T) {
+	t.Parallel()
+	c := newChain(t, "2m")
+	c.through(c.agent, "")
+	hop := []string{service.AssertionHeader, lastAssertion(c.desk)}
+	c.agent.Invoke("stock/put@1", `{}`).Want(200, "")
+	agents := c.agent.Invoke("stock/put@1", `{}`).Want(409, "duplicate_suspected").Command()
+	desks := c.own.Invoke("stock/put@1", `{}`, hop...).Want(409, "duplicate_suspected").Command()
+	c.stock.WantCalls(1)
+	c.own.Do("POST", "/v1/commands/"+desks+"/resume", "", hop...).Want(200, "")
+	c.agent.Do("POST", "/v1/commands/"+agents+"/resume", "").Want(200, "")
+	c.stock.WantCalls(3)
+}
+
 func TestHopNeedsALiveChain(t *testing.T) {
 	t.Parallel()
 	c := newChain(t, "2m")

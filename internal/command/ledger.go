@@ -40,7 +40,7 @@ func (l *Ledger) SetResult(c *Command, result []byte) { c.result = l.keys.Seal("
 // Input returns a stored command's input, as its caller sent it.
 func (l *Ledger) Input(c *Command) ([]byte, error) { return l.keys.Open("input "+c.Digest, c.input) }
 
-// Result returns a stored command's unfiltered result, or nil if it has none.
+// Result returns a stored command's result as it was first given, or nil if it has none.
 func (l *Ledger) Result(c *Command) ([]byte, error) {
 	if len(c.result) == 0 {
 		return nil, nil
@@ -106,7 +106,7 @@ func ByKey(tx *store.Tx, c *Command) (*Command, error) {
 
 // Twins are the commands of one delegation that are identical to a new one.
 type Twins struct {
-	Waiting *Command // pending, and without a request key
+	Waiting *Command // pending, without a request key, and the same agent's, since no other can resume it
 	Earlier *Command // running, indeterminate, or succeeded within the window
 }
 
@@ -114,10 +114,10 @@ type Twins struct {
 func TwinsOf(tx *store.Tx, c *Command, window time.Duration) (twins Twins, err error) {
 	var waiting, earlier string
 	err = tx.QueryRow(`SELECT
-		COALESCE((SELECT id FROM commands WHERE twin = $1 AND status = 'pending' AND deadline > $2 AND request_key IS NULL ORDER BY id DESC LIMIT 1), ''),
+		COALESCE((SELECT id FROM commands WHERE twin = $1 AND status = 'pending' AND deadline > $2 AND request_key IS NULL AND agent = $4 ORDER BY id DESC LIMIT 1), ''),
 		COALESCE((SELECT id FROM commands WHERE twin = $1 AND expires > $2
 			AND (status IN ('running', 'indeterminate') OR status = 'succeeded' AND changed > $3) ORDER BY id DESC LIMIT 1), '')`,
-		c.twin, tx.Now().UnixMilli(), tx.Now().Add(-window).UnixMilli()).Scan(&waiting, &earlier)
+		c.twin, tx.Now().UnixMilli(), tx.Now().Add(-window).UnixMilli(), c.Agent).Scan(&waiting, &earlier)
 	if err == nil && waiting != "" {
 		twins.Waiting, err = ByID(tx, waiting)
 	}
