@@ -52,7 +52,8 @@ func TestElicitationCrossesEras(t *testing.T) {
 
 func TestAnApprovedCallCanAsk(t *testing.T) {
 	eachServer(t, func(t *testing.T, l *library, at string) {
-		g := kit.Serve(t, kit.AllowAll+"services: {lib: {mcp: "+at+", may_ask: [elicitation], checkpoints: {save: {risk: high}}}}")
+		g := kit.Serve(t, kit.AllowAll+"services: {lib: {mcp: "+at+", may_ask: [elicitation], checkpoints: {save: {risk: high}}}}\n"+
+			"layers: [{name: pace, rules: [{limit: {calls: 4, per: 24h}}]}]") // its questions and answers are no further calls
 		me, a := visitor.Enrolled(t, g, "me"), g.Agent("me", "coder")
 		for _, era := range kit.Eras {
 			s := a.ConnectWith(era, "/mcp", answering("lead", make(chan string, 8)))

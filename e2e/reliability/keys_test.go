@@ -150,6 +150,31 @@ func TestStoredResultsAreGoverned(t *testing.T) {
 	}
 }
 
+func TestARefusedLookUpDoesNotSayThatAWriteNeverRan(t *testing.T) {
+	s, g, a := start(t)
+	id := a.Invoke(put, input(7), key, "k").Want(200, "").Command()
+	refused := func(a *kit.Agent, status int, code string) {
+		t.Helper()
+		for _, reply := range []kit.Reply{
+			a.Do("GET", "/v1/commands/"+id, "").Want(status, code),
+			a.Do("POST", "/v1/commands/"+id+"/resume", "").Want(status, code),
+			byKey(a, "k").Want(status, code),
+			a.Call("postern_status", `{"command":"`+id+`"}`),
+		} {
+			kit.Contains(t, reply.Body, code, "may have run")
+			kit.Lacks(t, reply.Body, "did not run", `"refused"`)
+		}
+	}
+	refused(g.Agent("me", "coder", "--read-only"), 404, "unknown_checkpoint")
+	refused(g.With("lost"), 401, "unauthenticated")
+	g.Must("pause")
+	refused(a, 503, "paused")
+	g.Must("resume")
+	g.Update(s.yaml() + "layers: [{name: cap, rules: [{checkpoints: [shop/put], when: input.n > 5, deny: Too big.}]}]")
+	refused(a, 403, "denied")
+	s.WantCalls(1)
+}
+
 func TestKeysAndResultsExpire(t *testing.T) {
 	s, g, a := start(t)
 	g.Update(kit.AllowAll + "services: {shop: {timeout: 2s, mcp: " + s.HTTP() + "}}\nlimits: {replay_window: 1s, duplicate_window: 1s}")

@@ -2,7 +2,6 @@ package gate
 
 import (
 	"context"
-	"maps"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -52,9 +51,7 @@ func (g *Gate) recordRefusal(ctx context.Context, r *request, refusal *Refusal) 
 	before := a.unrecorded.Swap(0)
 	err := g.commit(ctx, r, func(*store.Tx) error {
 		if before > 0 {
-			detail := map[string]string{"unrecorded_before": strconv.FormatInt(before, 10)}
-			maps.Copy(detail, r.entry.Detail)
-			r.entry.Detail = detail
+			r.detail("unrecorded_before", strconv.FormatInt(before, 10))
 		}
 		return refusal
 	})

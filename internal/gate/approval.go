@@ -29,8 +29,7 @@ func awaitsPeople(c *command.Command) bool {
 // Otherwise it stores the command, asks people, and returns the continuation.
 func (g *Gate) demand(tx *store.Tx, r *request) error {
 	if len(r.paidFor) > 0 && !slices.Contains(r.paidFor, r.command.ID) {
-		r.mustPay = true
-		return errStale
+		return errUnpaid
 	}
 	if r.decision.Require.Automatic() && !awaitsPeople(&r.command) {
 		return nil

@@ -81,6 +81,7 @@ func (g *Gate) ask(ctx context.Context, r *request, requests []byte) (results []
 		kinds = append(kinds, capabilityOf[method])
 	}
 	slices.Sort(kinds)
+	asks := strings.Join(slices.Compact(kinds), " ")
 	pass := func(action string, vet func(now *request) *Refusal) error {
 		var verdict *Refusal
 		err := g.govern(ctx, g.anew(r, action), g.resolve, g.prepare, g.decide, func(ctx context.Context, now *request) error {
@@ -96,7 +97,7 @@ func (g *Gate) ask(ctx context.Context, r *request, requests []byte) (results []
 				if err := prolong(tx, r); err != nil {
 					return err
 				}
-				if now.entry.Detail = map[string]string{"asks": strings.Join(slices.Compact(slices.Clone(kinds)), " ")}; verdict != nil {
+				if now.detail("asks", asks); verdict != nil {
 					return verdict
 				}
 				return nil

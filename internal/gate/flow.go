@@ -2,7 +2,6 @@ package gate
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -12,8 +11,6 @@ import (
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/store"
 )
-
-var errRelabelled = errors.New("the delegation's labels changed")
 
 // question puts a request to the policy, with the labels that this node last
 // saw. They are only a guess, which checkLabels tests.

@@ -63,6 +63,9 @@ func (g *Gate) govern(ctx context.Context, r *request, steps ...step) (err error
 			g.report(r, Reply{}, err)
 			g.suspect(r, err)
 		}
+		if r.lookup != nil {
+			r.disclaim(err)
+		}
 	}()
 	for range maxRestarts {
 		r.restart(g.state.Load())
@@ -73,14 +76,16 @@ func (g *Gate) govern(ctx context.Context, r *request, steps ...step) (err error
 		if refusal, ok := errors.AsType[*Refusal](err); ok && !r.recorded {
 			err = g.recordRefusal(ctx, r, refusal)
 		}
-		if errors.Is(err, errRelabelled) {
+		switch {
+		case errors.Is(err, errRelabelled):
 			r.relabel()
-			continue
-		}
-		if !errors.Is(err, errStale) {
-			return g.failure(err)
-		}
-		if err := g.refresh(ctx, r.state); err != nil {
+		case errors.Is(err, errUnpaid):
+			r.mustPay = true
+		case errors.Is(err, errStale):
+			if err := g.refresh(ctx, r.state); err != nil {
+				return g.failure(err)
+			}
+		default:
 			return g.failure(err)
 		}
 	}

@@ -98,9 +98,11 @@ func AsRefusal(err error) *Refusal {
 	return refuse(Unavailable, "Postern cannot decide or record calls right now. Try again shortly.").retry(time.Second)
 }
 
+const didNotRun = " The call did not run."
+
 // refuse makes the refusal of a call that did not run.
 func refuse(code Code, format string, args ...any) *Refusal {
-	return &Refusal{Code: code, Status: command.Refused, Message: fmt.Sprintf(format, args...) + " The call did not run."}
+	return &Refusal{Code: code, Status: command.Refused, Message: fmt.Sprintf(format, args...) + didNotRun}
 }
 
 func (r *Refusal) because(reason string) *Refusal {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/postern/postern/internal/audit"
@@ -85,6 +87,18 @@ func (g *Gate) newRequest(call Call, action string) *request {
 	return &request{Call: call, action: action, began: now, id: command.NewID(now), trace: joinTrace(call.Traceparent)}
 }
 
+// anew returns a request that decides on r's admitted call once more, as part of the same command. It is not charged
+// to that call's limits, which the call has paid now or when it first asked for people.
+func (g *Gate) anew(r *request, action string) *request {
+	next := g.newRequest(r.Call, action)
+	next.Key, next.Vet, next.again = "", nil, true
+	next.id, next.trace.id, next.counted, next.watch = r.command.ID, r.command.Trace, r.decision.Limits, r.watch
+	if trial := r.decision.Trial; trial != nil {
+		next.counted = slices.Concat(next.counted, trial.Limits)
+	}
+	return next
+}
+
 func (r *request) restart(s *state) {
 	r.release()
 	r.attempt = attempt{state: s, now: time.Now()}
@@ -97,7 +111,12 @@ func (r *request) release() {
 	r.held = r.held[:0]
 }
 
-var errStale = errors.New("the authority changed")
+// Why a request starts again. Only errStale makes the node load its state anew.
+var (
+	errStale      = errors.New("the authority changed")
+	errRelabelled = errors.New("the delegation's labels changed")
+	errUnpaid     = errors.New("the call is yet to be counted")
+)
 
 // commit runs judge and appends the request's decision record, in one commit
 // and only at the request's epoch. If judge refuses, what it wrote is still
@@ -192,8 +211,15 @@ func (r *request) conclude(refusal *Refusal) {
 		r.entry.Outcome = "pending"
 	}
 	if refusal.Earlier != "" {
-		r.entry.Detail = map[string]string{"earlier": refusal.Earlier}
+		r.detail("earlier", refusal.Earlier)
 	}
+}
+
+// detail adds to the decision record. It copies, since each run of a commit starts from the same record.
+func (r *request) detail(name, value string) {
+	detail := map[string]string{name: value}
+	maps.Copy(detail, r.entry.Detail)
+	r.entry.Detail = detail
 }
 
 // failure logs an error of Postern's own, now and then, and hides it behind a refusal.

@@ -103,11 +103,3 @@ func unattended(_ context.Context, r *request) error {
 	}
 	return nil
 }
-
-// anew returns a request that decides on r's call once more, as part of the same command.
-func (g *Gate) anew(r *request, action string) *request {
-	next := g.newRequest(r.Call, action)
-	next.Key, next.Vet, next.again = "", nil, true
-	next.id, next.trace.id, next.counted, next.watch = r.command.ID, r.command.Trace, r.counted, r.watch
-	return next
-}

@@ -89,7 +89,7 @@ func (g *Gate) record(ctx context.Context, r *request, ended ending, reply Reply
 	if ended.code = reply.Code; len(reply.Result) > 0 && r.isStored() {
 		g.commands.SetResult(&r.command, reply.Result)
 	}
-	finish := g.finish(r, ended, reply.Code)
+	finish := g.finish(r, ended)
 	if !r.isStored() {
 		g.store.Later(finish)
 		return answer(reply)
@@ -110,10 +110,10 @@ func (g *Gate) record(ctx context.Context, r *request, ended ending, reply Reply
 
 // finish returns the job that stores an outcome. It is safe to run again
 // after a commit whose fate is unknown.
-func (g *Gate) finish(r *request, ended ending, code Code) func(*store.Tx) error {
+func (g *Gate) finish(r *request, ended ending) func(*store.Tx) error {
 	c, entry, stored := r.command, r.entry, r.isStored()
 	c.Status, c.Code, c.Fault = ended.status, string(ended.code), ended.result.Fault
-	entry.Kind, entry.Outcome, entry.Code = audit.Outcome, string(ended.status), string(code)
+	entry.Kind, entry.Outcome, entry.Code = audit.Outcome, string(ended.status), string(ended.code)
 	return func(tx *store.Tx) error {
 		if stored {
 			if news, err := command.Finish(tx, &c); !news || err != nil {
@@ -129,7 +129,7 @@ func (g *Gate) finish(r *request, ended ending, code Code) func(*store.Tx) error
 // The call is not sent, so it must not stay running.
 func (g *Gate) withdraw(r *request) {
 	if r.isStored() && r.command.ID != "" && r.earlier == nil && r.entry.Outcome == "allowed" {
-		g.store.Later(g.finish(r, ending{status: command.Refused, code: Unavailable}, Unavailable))
+		g.store.Later(g.finish(r, ending{status: command.Refused, code: Unavailable}))
 	}
 }
 

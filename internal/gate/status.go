@@ -2,7 +2,9 @@ package gate
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/postern/postern/internal/command"
 	"github.com/postern/postern/internal/store"
@@ -108,6 +110,18 @@ func (r *request) readsResult() bool {
 	return r.stored != nil && (r.action == "result" || r.stored.Status != command.Pending)
 }
 
+// disclaim keeps the refusal of a look-up from passing for the fate of its command. To say that a write which ran
+// did not would invite a second one.
+func (r *request) disclaim(err error) {
+	refusal, ok := errors.AsType[*Refusal](err)
+	if !ok || r.stored != nil && (r.stored.Status == command.Pending || r.stored.Status == command.Refused) {
+		return
+	}
+	if cause, ok := strings.CutSuffix(refusal.Message, didNotRun); ok {
+		refusal.Status, refusal.Message = "", cause+" Nothing was sent now, but the command may have run before. Do not repeat it to find out."
+	}
+}
+
 func unknownCommand() *Refusal {
 	return &Refusal{Code: UnknownCommand, Message: "This agent has no such stored command. Writes, keyed calls and waiting calls " +
 		"are kept for the replay window; other reads are not kept."}
@@ -124,8 +138,9 @@ func (g *Gate) replay(ctx context.Context, r *request) (Reply, error) {
 
 func (g *Gate) read(ctx context.Context, r *request, c *command.Command) (Reply, error) {
 	body, err := g.commands.Result(c)
-	if err != nil {
-		return Reply{}, g.failure(err)
+	if err = g.failure(err); err != nil {
+		r.disclaim(err)
+		return Reply{}, err
 	}
 	r.command = *c
 	reply := g.disclose(ctx, r, ending{status: c.Status, code: Code(c.Code), result: target.Result{Body: body, Failed: c.Status == command.Failed, Fault: c.Fault}, stored: true})

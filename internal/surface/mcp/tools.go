@@ -168,7 +168,7 @@ func (x *exchange) refuseCall(refusal *gate.Refusal) {
 	switch {
 	case refusal.Code == gate.Unauthenticated, refusal.Code == gate.RateLimited && refusal.Command == "":
 		x.refuse(refusal) // the token's trouble, not the call's
-	case refusal.Code == gate.UnknownCheckpoint:
+	case refusal.Code == gate.UnknownCheckpoint && refusal.Status != "": // with none, it is about a command that may have run
 		// Nothing of the refusal is used, so that nothing can tell a hidden tool from an absent one.
 		x.fail(http.StatusOK, mcpwire.CodeInvalidParams,
 			"unknown_checkpoint: Unknown tool. The call did not run. List the tools to see which you can call.", []byte(`{"code":"unknown_checkpoint"}`))
