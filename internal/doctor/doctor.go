@@ -92,7 +92,7 @@ func (v *visit) failed(check string, err error, remedy string) bool {
 func (v *visit) store(ctx context.Context) {
 	began := time.Now()
 	err := v.Store.Write(ctx, func(tx *store.Tx) error {
-		audit.Append(tx, &audit.Record{Kind: audit.Admin, Action: "doctor", Outcome: "done", Actor: home.Operator()})
+		audit.Done(tx, &audit.Record{Action: "doctor", Actor: home.Operator()})
 		return nil
 	})
 	if !v.failed("store", err, "No call runs until the log can be written. Free disk space, check permissions, and run `postern audit verify`.") {

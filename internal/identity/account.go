@@ -154,7 +154,7 @@ func (dir *Directory) SetDisabled(ctx context.Context, file *config.File, name s
 
 func changeAccount(tx *store.Tx, action, name, actor string, detail map[string]string) {
 	tx.Bump()
-	audit.Append(tx, &audit.Record{Kind: audit.Admin, Action: action, Outcome: "done", Actor: actor, Account: name, Detail: detail})
+	audit.Done(tx, &audit.Record{Action: action, Actor: actor, Account: name, Detail: detail})
 }
 
 // ErrDisabled refuses what an account asks for after it was disabled, or has left.

@@ -32,9 +32,6 @@ type Message struct {
 // IsRequest reports whether m asks for a reply.
 func (m *Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
 
-// IsNotification reports whether m has a method and wants no reply.
-func (m *Message) IsNotification() bool { return m.Method != "" && m.ID == nil }
-
 // IsResponse reports whether m is a reply.
 func (m *Message) IsResponse() bool { return m.Method == "" }
 

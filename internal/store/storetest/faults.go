@@ -52,9 +52,6 @@ func (f *Faults) Inject(fault Fault) {
 	f.next = &fault
 }
 
-// FailCommit reports the next commit as failed, whether or not it is stored.
-func (f *Faults) FailCommit(stored bool) { f.Inject(Fault{Match: "COMMIT", Stored: stored}) }
-
 // Down makes every statement and connection fail, or work again.
 func (f *Faults) Down(down bool) {
 	f.mu.Lock()

@@ -17,7 +17,7 @@ func RevokeRemoved(tx *store.Tx, before, after *config.File, actor string) error
 			return err
 		}
 		if ended > 0 {
-			audit.Append(tx, &audit.Record{Kind: audit.Admin, Action: "publisher.revoke", Outcome: "done", Actor: actor, Service: name})
+			audit.Done(tx, &audit.Record{Action: "publisher.revoke", Actor: actor, Service: name})
 		}
 	}
 	return nil
