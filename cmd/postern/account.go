@@ -61,13 +61,6 @@ func disablingCommand(app *app, disabled bool, verb, short string) *cobra.Comman
 	}
 }
 
-// aside is the operator of a command whose standard output is one value alone.
-func aside(cmd *cobra.Command) admin.Operator {
-	o := operator(cmd)
-	o.Out = cmd.ErrOrStderr()
-	return o
-}
-
 func printCode(cmd *cobra.Command, code string, err error) error {
 	if err == nil {
 		_, err = cmd.OutOrStdout().Write([]byte(code + "\n"))

@@ -2,11 +2,7 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -49,33 +45,12 @@ func (a *app) run(action func(cmd *cobra.Command, h *home.Home, args []string) e
 
 // group makes a command that only holds others. A misspelt one fails.
 func group(name, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd := &cobra.Command{Use: name, Short: short, RunE: func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return fmt.Errorf("unknown command %q; `%s --help` lists them", args[0], cmd.CommandPath())
+		}
+		return cmd.Help()
+	}}
 	cmd.AddCommand(commands...)
 	return cmd
 }
-
-// duration is a flag's length of time, which may be given in days.
-type duration time.Duration
-
-func (d *duration) Set(text string) error {
-	value, err := time.ParseDuration(text)
-	if days, ok := strings.CutSuffix(text, "d"); ok {
-		var n uint64
-		n, err = strconv.ParseUint(days, 10, 16)
-		value = time.Duration(n) * 24 * time.Hour
-	}
-	if err != nil || value <= 0 {
-		return errors.New("give a length of time such as 90m, 12h or 30d")
-	}
-	*d = duration(value)
-	return nil
-}
-
-func (d *duration) String() string {
-	if day := duration(24 * time.Hour); *d%day == 0 {
-		return fmt.Sprintf("%dd", *d/day)
-	}
-	return time.Duration(*d).String()
-}
-
-func (*duration) Type() string { return "duration" }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -39,7 +38,7 @@ func auditListCommand(app *app) *cobra.Command {
 		Example: "  postern audit list --outcome denied --since 2h\n  postern audit list --json --after 41207 --follow",
 		Args:    cobra.NoArgs,
 		RunE: app.run(func(cmd *cobra.Command, h *home.Home, _ []string) error {
-			asJSON, _ := cmd.Flags().GetBool("json")
+			asJSON := wantsJSON(cmd)
 			if f.Limit < 0 {
 				return errors.New("--limit is a number of records, or 0 for all")
 			}
@@ -175,30 +174,3 @@ func auditRow(e audit.Entry) []string {
 	}
 	return []string{strconv.FormatInt(e.Index, 10), localTime(e.Time), e.Outcome, who, what, join("", on), join(" ", cmp.Or(e.Reason, e.Code), e.Rule), join("", e.Command)}
 }
-
-// moment is a flag's point in time: a date or time, local unless it names a zone, or a length of time ago.
-type moment time.Time
-
-func (m *moment) Set(text string) error {
-	var ago duration
-	if ago.Set(text) == nil {
-		*m = moment(time.Now().Add(-time.Duration(ago)))
-		return nil
-	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
-		if t, err := time.ParseInLocation(layout, strings.ToUpper(strings.Replace(text, " ", "T", 1)), time.Local); err == nil {
-			*m = moment(t)
-			return nil
-		}
-	}
-	return errors.New("give a time such as 2026-03-01, 2026-03-01T09:30:00Z, or 2h or 30d for that long ago")
-}
-
-func (m *moment) String() string {
-	if time.Time(*m).IsZero() {
-		return ""
-	}
-	return localTime(time.Time(*m))
-}
-
-func (*moment) Type() string { return "time" }

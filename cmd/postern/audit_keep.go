@@ -30,10 +30,10 @@ func auditPruneCommand(app *app) *cobra.Command {
 			}
 			done := working("Pruning", nil)
 			count, heldBy, err := custody.Prune(cmd.Context(), h, before, home.Operator())
+			done()
 			if heldBy != "" {
 				cmd.PrintErrf("The records since the break-glass %s are kept until it has been reviewed.\n", heldBy)
 			}
-			done()
 			_, printErr := fmt.Fprintf(cmd.OutOrStdout(), "Pruned %s.\n", admin.Count(int(count), "record"))
 			return errors.Join(err, printErr)
 		}),
@@ -75,6 +75,8 @@ func auditEraseCommand(app *app) *cobra.Command {
 			done()
 			if err != nil && count == 0 {
 				return err
+			} else if count == 0 {
+				cmd.PrintErrln("No record names this subject. Unless it was erased or pruned before, check the name: letter case counts.")
 			}
 			_, printErr := fmt.Fprintf(cmd.OutOrStdout(), "Erased the personal fields of %s.\n", admin.Count(int(count), "record"))
 			return errors.Join(err, printErr)
@@ -90,11 +92,4 @@ func withSubject(s *audit.Subject, cmd *cobra.Command) *cobra.Command {
 	cmd.MarkFlagsOneRequired("account", "resource")
 	cmd.MarkFlagsMutuallyExclusive("account", "resource")
 	return cmd
-}
-
-func confirmForGood(cmd *cobra.Command, act string) error {
-	if confirm := operator(cmd).Confirm; confirm != nil {
-		return confirm(act + "? This cannot be undone.")
-	}
-	return nil
 }

@@ -25,7 +25,7 @@ func auditTraceCommand(app *app) *cobra.Command {
 			if len(roots) == 0 {
 				return cmp.Or(err, fmt.Errorf("the log has no command or trace %q; `postern audit list` shows them", args[0]))
 			}
-			if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
+			if wantsJSON(cmd) {
 				return printList(cmd, roots, "", nil)
 			}
 			var rows [][]string

@@ -73,7 +73,7 @@ func printVerdict(cmd *cobra.Command, r *audit.Report, heads int) error {
 		// Passing would hide a deleted store, or a scheduled check that looks at the wrong one.
 		verdict = errors.New("the audit log is empty, so there is nothing to verify; if Postern has been used, this is not its store or the store was deleted")
 	}
-	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
+	if wantsJSON(cmd) {
 		return errors.Join(printJSON(cmd.OutOrStdout(), r), verdict)
 	}
 	if verdict != nil {

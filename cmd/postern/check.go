@@ -19,7 +19,7 @@ func checkCommand(app *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if asJSON, _ := cmd.Flags().GetBool("json"); !asJSON {
+			if !wantsJSON(cmd) {
 				return admin.Report(paths, operator(cmd))
 			}
 			revision, err := admin.Check(paths)

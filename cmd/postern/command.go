@@ -29,6 +29,9 @@ func commandListCommand(app *app) *cobra.Command {
 			if status != "" && !slices.Contains(command.Statuses(), status) {
 				return fmt.Errorf("--status must be one of %v", command.Statuses())
 			}
+			if limit < 1 {
+				return errors.New("--limit is a number of commands, from 1 up")
+			}
 			commands, err := h.Commands.List(cmd.Context(), status, limit)
 			if err != nil {
 				return err

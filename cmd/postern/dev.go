@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"log/slog"
 	"net/url"
 	"strings"
 
@@ -22,7 +21,7 @@ func devCommand(*app) *cobra.Command {
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, origins []string) error {
 			options.Origins, options.Out = origins, cmd.OutOrStdout()
-			options.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+			options.Log = warnings(cmd)
 			return dev.Run(cmd.Context(), options)
 		},
 	}

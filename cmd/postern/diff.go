@@ -42,11 +42,3 @@ func diffCommand(app *app) *cobra.Command {
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	return cmd
 }
-
-// sinceFlag says how far back a command reads recorded calls.
-func sinceFlag(cmd *cobra.Command) *time.Time {
-	since := time.Now().AddDate(0, 0, -30)
-	cmd.Flags().Var((*moment)(&since), "since", "use the calls from this time on: 2026-03-01, or 7d for a week ago")
-	cmd.Flags().Lookup("since").DefValue = "30d"
-	return &since
-}

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"log/slog"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -19,10 +20,20 @@ func listing(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
+func wantsJSON(cmd *cobra.Command) bool {
+	asJSON, _ := cmd.Flags().GetBool("json") // false for a command without the flag
+	return asJSON
+}
+
+// warnings is the log of a command whose own output a server's should not drown.
+func warnings(cmd *cobra.Command) *slog.Logger {
+	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+}
+
 // printList prints items as a table under the tab-separated heading, or as JSON lines.
 func printList[T any](cmd *cobra.Command, items []T, heading string, row func(T) []string) error {
 	out := cmd.OutOrStdout()
-	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
+	if wantsJSON(cmd) {
 		for _, item := range items {
 			if err := printJSON(out, item); err != nil {
 				return err

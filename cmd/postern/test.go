@@ -47,7 +47,7 @@ func testCommand(app *app) *cobra.Command {
 }
 
 func printResults(cmd *cobra.Command, results []change.Result) (err error) {
-	asJSON, _ := cmd.Flags().GetBool("json")
+	asJSON := wantsJSON(cmd)
 	failed := 0
 	for _, r := range results {
 		if !r.Passed {

@@ -3,7 +3,6 @@ package evidence
 import (
 	"context"
 	"database/sql"
-	"slices"
 	"time"
 
 	"github.com/postern/postern/internal/audit"
@@ -96,46 +95,6 @@ func (l *Ledger) UnsettledOpenings(ctx context.Context) ([]*Opening, error) {
 // Opening returns the one with this id, or nil.
 func (l *Ledger) Opening(ctx context.Context, from store.Querier, id string) (*Opening, error) {
 	return first(l.openings(time.Now())(from.Query(ctx, selectOpenings+`WHERE id = $1`, id)))
-}
-
-// LiveOpenings returns those that are pending or open at an epoch, having ended each that has expired or
-// that the policy of that epoch no longer bears out. Ending one moves the epoch.
-func (l *Ledger) LiveOpenings(ctx context.Context, epoch int64, spec *policy.Spec, accounts Accounts) (live []*Opening, err error) {
-	const where = `WHERE ended = 0`
-	if some, err := store.One[bool](l.store.QueryRow(ctx, `SELECT EXISTS (SELECT 1 FROM openings `+where+`)`)); !some {
-		return nil, err
-	}
-	err = l.store.Write(ctx, func(tx *store.Tx) error {
-		if live = nil; tx.Epoch() != epoch { // nothing is admitted at that epoch any more
-			return nil
-		}
-		all, err := l.openings(tx.Now())(tx.Query(selectOpenings + where))
-		for _, o := range all {
-			if err := o.recheck(tx, spec, accounts); err != nil {
-				return err
-			}
-		}
-		live = slices.DeleteFunc(all, func(o *Opening) bool { return !o.State.Open() })
-		return err
-	})
-	return live, err
-}
-
-func (o *Opening) recheck(tx *store.Tx, spec *policy.Spec, accounts Accounts) (err error) {
-	switch declared := spec.BreakGlassNamed(o.Name); {
-	case !o.State.Open():
-		return endOpenings(tx, `id = $1`, o.ID, Expired, "", "")
-	case declared == nil || !declared.Equal(o.Admits):
-		o.Reason = "declaration_changed"
-	case !declared.Offered(accounts(o.Account)):
-		o.Reason = "requester_not_eligible"
-	default:
-		if o.Reason, err = o.lapsed(tx, declared.Need(), accounts); o.Reason == "" || err != nil {
-			return err
-		}
-	}
-	o.State = Invalidated
-	return endOpenings(tx, `id = $1`, o.ID, Invalidated, o.Reason, "")
 }
 
 // EndOpenings ends the break-glass of a delegation, or of all if it is empty.
