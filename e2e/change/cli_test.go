@@ -1,6 +1,7 @@
 package change
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -43,6 +44,22 @@ func TestCompletion(t *testing.T) {
 	for _, shell := range []string{"bash", "zsh", "fish", "powershell"} {
 		r.Run("completion", shell).OK("__complete")
 	}
+}
+
+func TestCompletionInBash(t *testing.T) {
+	const library = "/usr/share/bash-completion/bash_completion"
+	if _, err := os.Stat(library); err != nil {
+		t.Skip("bash-completion is not installed")
+	}
+	r := serve(t, rights)
+	shell := r.Command()
+	shell.Path, shell.Args = "/bin/bash", []string{"bash", "-c", `. ` + library + `
+		postern() { "$0" "$@"; }
+		. <(postern completion bash)
+		COMP_LINE='postern revoke --agent c' COMP_WORDS=($COMP_LINE) COMP_CWORD=3 COMP_POINT=${#COMP_LINE}
+		__start_postern
+		echo "offered: ${COMPREPLY[*]}."`, shell.Path}
+	kit.Run(t, shell).OK("offered: coder.")
 }
 
 func TestEveryListingTakesJSON(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/postern/postern/e2e/kit"
 	"github.com/postern/postern/e2e/kit/visitor"
+	"github.com/postern/postern/service"
 )
 
 // alert waits for the one alert that holds every part.
@@ -90,6 +91,16 @@ func TestAlerts(t *testing.T) {
 	equal(t, len(r.Audit("--action", "alert.acknowledge")), 1)
 	hasty.Invoke(pay, private).Want(429, "rate_limited")
 	r.told(kit.Get(r.alert("hasty", `"count":1,`), "id"))
+}
+
+func TestMisusedAliasesAndAssertionsAreAlerted(t *testing.T) {
+	r := start(t, "", `{"*": {resource: "orders/{order}"}}`, `{"*": {resource: "orders/{order}"}, get: {output: {email: alias}}, pay: {input: {note: {alias: email}}}}`)
+	email := r.agent.Invoke(get, `{"order":1}`).Want(200, "").Get("result", "structuredContent", "email")
+	kit.Contains(t, email, "alias_")
+	r.agent.Invoke(pay, `{"order":2,"note":"`+email+`"}`)
+	r.agent.Invoke(get, `{"order":1}`, service.AssertionHeader, "made up").Want(403, "denied")
+	kit.Lacks(t, r.alert("probing", `"about":"alias"`, "coder")+r.alert("probing", `"about":"assertion"`, "coder"), email, "made up")
+	r.shop.WantCalls(1)
 }
 
 func TestManyAgentsMakeFewAlerts(t *testing.T) {

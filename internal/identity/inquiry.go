@@ -65,9 +65,7 @@ func (dir *Directory) Conclude(ctx context.Context, q *Inquiry, a Answer) error 
 		case err != nil || current == 0:
 			return err
 		case a.Left:
-			changeAccount(tx, "account.left", q.Name, provider, nil)
-			_, err := tx.Exec(`UPDATE accounts SET checked = 0, refresh = NULL WHERE name = $1`, q.Name)
-			return errors.Join(err, endAccount(tx, q.Name, provider))
+			return leave(tx, q.Name, provider)
 		case a.Unclear:
 			changed, err := tx.Exec(`UPDATE accounts SET checked = $1 WHERE name = $2 AND checked > $1`, longAgo, q.Name)
 			if changed > 0 {
