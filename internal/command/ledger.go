@@ -48,9 +48,6 @@ func (l *Ledger) Result(c *Command) ([]byte, error) {
 	return l.keys.Open("result "+c.ID, c.result)
 }
 
-// Keyed reports whether the command has a request key.
-func (c *Command) Keyed() bool { return len(c.key) > 0 }
-
 const selectCommands = `SELECT id, account, agent, delegation, request_key, checkpoint, digest, trace, writes, status, code, node,
 	changed, deadline, expires, input, result, fault FROM commands `
 
