@@ -35,11 +35,17 @@ const (
 	Critical Risk = "critical"
 )
 
+// The effects and risks in order, as files spell them.
+var (
+	Effects = []string{string(Read), string(Write), string(Destructive)}
+	Risks   = []string{string(Low), string(Medium), string(High), string(Critical)}
+)
+
 // Rank orders effects from 1 up. It is 0 for anything else.
-func (e Effect) Rank() int { return slices.Index([]Effect{Read, Write, Destructive}, e) + 1 }
+func (e Effect) Rank() int { return slices.Index(Effects, string(e)) + 1 }
 
 // Rank orders risks from 1 up. It is 0 for anything else.
-func (r Risk) Rank() int { return slices.Index([]Risk{Low, Medium, High, Critical}, r) + 1 }
+func (r Risk) Rank() int { return slices.Index(Risks, string(r)) + 1 }
 
 // Settings are what an operator or a target says about a checkpoint. A field that
 // is not set must be left out of the JSON, so that adding one changes no digest.

@@ -23,9 +23,10 @@ type (
 	checkable interface{ check(c *checker, at Key) }
 )
 
-func (c *checker) decodeFile() {
+// decodeFile reads c.file's tree into a pointer, and runs the checks.
+func (c *checker) decodeFile(into any) {
 	c.unread, c.faulty = map[string]bool{}, map[string]bool{}
-	c.decode(c.file.root, reflect.ValueOf(c.file).Elem(), nil, "")
+	c.decode(c.file.root, reflect.ValueOf(into).Elem(), nil, "")
 	for _, check := range c.checks {
 		check()
 	}

@@ -92,7 +92,7 @@ func (c *checker) load(text []byte) (*Revision, error) {
 	}
 	c.file = &File{root: root}
 	c.file.Limits.defaults()
-	c.decodeFile()
+	c.decodeFile(c.file)
 
 	r := &Revision{File: c.file, Catalog: c.catalog, accounts: map[string]*policy.Account{}}
 	world := policy.World{

@@ -17,10 +17,10 @@ import (
 // settings checks the form of one entry under a service's checkpoints.
 func (c *checker) settings(s catalog.Settings, at Key) {
 	if s.Effect != "" && s.Effect.Rank() == 0 {
-		c.fail(at.At("effect"), fmt.Sprintf("%q is not an effect", s.Effect), spelling.Choose(string(s.Effect), []string{"read", "write", "destructive"}))
+		c.fail(at.At("effect"), fmt.Sprintf("%q is not an effect", s.Effect), spelling.Choose(string(s.Effect), catalog.Effects))
 	}
 	if s.Risk != "" && s.Risk.Rank() == 0 {
-		c.fail(at.At("risk"), fmt.Sprintf("%q is not a risk", s.Risk), spelling.Choose(string(s.Risk), []string{"low", "medium", "high", "critical"}))
+		c.fail(at.At("risk"), fmt.Sprintf("%q is not a risk", s.Risk), spelling.Choose(string(s.Risk), catalog.Risks))
 	}
 	for i, text := range s.Resource {
 		if _, err := resource.ParseTemplate(text); err != nil {

@@ -33,20 +33,15 @@ func descriptions() map[string]string {
 	return all
 }
 
-var (
-	effects = []string{string(catalog.Read), string(catalog.Write), string(catalog.Destructive)}
-	risks   = []string{string(catalog.Low), string(catalog.Medium), string(catalog.High), string(catalog.Critical)}
-
-	// choices are the keys whose values come from a fixed list.
-	choices = map[string][]string{
-		"Settings.effect": effects, "Match.effect": effects, "Settings.risk": risks, "Match.risk": risks,
-		"Service.class": catalog.Classes, "Flow.class": catalog.Classes, "Flow.classes": catalog.Classes,
-		"Boundary.receives": catalog.Classes, "Rule.ceiling": catalog.Classes,
-		"Expose.via": policy.Surfaces, "Require.mode": policy.Modes, "Rate.by": policy.RateKeys, "Authentication.strength": policy.Strengths,
-		"Service.may_ask": Askable, "Webhook.format": {FormatStandard, FormatSlack},
-		"OAuth.grant": {AuthorizationCode, ClientCredentials, TokenExchange},
-	}
-)
+// choices are the keys whose values come from a fixed list.
+var choices = map[string][]string{
+	"Settings.effect": catalog.Effects, "Match.effect": catalog.Effects, "Settings.risk": catalog.Risks, "Match.risk": catalog.Risks,
+	"Service.class": catalog.Classes, "Flow.class": catalog.Classes, "Flow.classes": catalog.Classes,
+	"Boundary.receives": catalog.Classes, "Rule.ceiling": catalog.Classes,
+	"Expose.via": policy.Surfaces, "Require.mode": policy.Modes, "Rate.by": policy.RateKeys, "Authentication.strength": policy.Strengths,
+	"Service.may_ask": Askable, "Webhook.format": {FormatStandard, FormatSlack},
+	"OAuth.grant": {AuthorizationCode, ClientCredentials, TokenExchange},
+}
 
 type shape = map[string]any
 

@@ -96,14 +96,11 @@ func (s *Service) defaults() {
 	s.Timeout, s.Concurrency = time.Minute, 256
 }
 
-var (
-	serviceName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
-	toolPrefix  = regexp.MustCompile(`^[A-Za-z0-9_.-]{0,65}$`)
-)
+var toolPrefix = regexp.MustCompile(`^[A-Za-z0-9_.-]{0,65}$`)
 
 func (s *Service) check(c *checker, at Key) {
 	name := last(at)
-	if !serviceName.MatchString(name) {
+	if !SimpleName.MatchString(name) {
 		c.fail(at, fmt.Sprintf("%q cannot be a service's name", name), "Use up to 64 letters, digits, hyphens, underscores and dots.")
 	}
 	if !c.file.Has(at.At("prefix")...) {

@@ -73,7 +73,7 @@ type Workload struct {
 	Account  string            `yaml:"account"`
 }
 
-// SimpleName is the form of the name of an agent or a device.
+// SimpleName is the form of the name of an agent, a device, a service or a task.
 var SimpleName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 
 func (w *Workload) check(c *checker, at Key) {

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -61,7 +60,7 @@ const NoTrial = "none"
 
 // ParseTable reads a table as strictly as postern.yaml is read. Its error is Problems, which name the file as path.
 func ParseTable(path string, text []byte) (*Table, error) {
-	c, table := &checker{unread: map[string]bool{}, faulty: map[string]bool{}}, new(Table)
+	c, table := new(checker), new(Table)
 	if root, problem := readYAML(text); problem != nil {
 		if problem.Message == emptyFile {
 			problem.Remedy = "List the calls to decide under calls."
@@ -69,10 +68,7 @@ func ParseTable(path string, text []byte) (*Table, error) {
 		c.problems = Problems{*problem}
 	} else {
 		c.file = &File{root: root}
-		c.decode(root, reflect.ValueOf(table).Elem(), nil, "")
-		for _, check := range c.checks {
-			check()
-		}
+		c.decodeFile(table)
 	}
 	if c.problems.sort(); len(c.problems) > 0 {
 		return nil, c.problems.In(path, "")

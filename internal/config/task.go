@@ -34,7 +34,7 @@ var (
 )
 
 func (t *Task) check(c *checker, at Key) {
-	if !serviceName.MatchString(last(at)) {
+	if !SimpleName.MatchString(last(at)) {
 		c.fail(at, fmt.Sprintf("%q cannot be a task's name", last(at)), "Use up to 64 letters, digits, hyphens, underscores and dots.")
 	}
 	if t.Tools == nil && t.Checkpoints == nil {

@@ -2,7 +2,6 @@ package gate
 
 import (
 	"cmp"
-	"context"
 	"encoding/hex"
 	"slices"
 	"strings"
@@ -118,16 +117,6 @@ func awaitedCode(a *evidence.Approval, r *request) Code {
 		return AuthenticationRequired
 	}
 	return ApprovalRequired
-}
-
-// isPaidFor reports whether a call was counted against its rate limits when it
-// first asked for people. If it turns out to be another command after all,
-// demand starts it again to be counted.
-func (g *Gate) isPaidFor(ctx context.Context, r *request) (_ bool, err error) {
-	if len(r.decision.Limits) > 0 && !r.decision.Require.Automatic() && !r.mustPay {
-		r.paidFor, err = g.evidence.Awaiting(ctx, r.agent.ID, r.digest)
-	}
-	return len(r.paidFor) > 0, err
 }
 
 // void ends the approval of a resumed or repeated call that policy now refuses,

@@ -3,16 +3,12 @@ package gate
 import (
 	"context"
 	"encoding/hex"
-	"errors"
-	"slices"
 	"time"
 
 	"github.com/postern/postern/internal/catalog"
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/symlink"
-	"github.com/postern/postern/internal/target"
-	"github.com/postern/postern/internal/target/fleet"
 )
 
 // MaxKey is the length in bytes of the longest request key.
@@ -125,71 +121,4 @@ func (g *Gate) decide(ctx context.Context, r *request) error {
 	}
 	refusal.reason, refusal.rule = r.decision.Reason, r.decision.Rule
 	return refusal
-}
-
-// count charges a call to its rate limits, also one that is denied.
-func (g *Gate) count(ctx context.Context, r *request) error {
-	due := r.uncounted(r.decision.Limits)
-	if len(due) == 0 || r.readsResult() {
-		return nil
-	}
-	if paid, err := g.isPaidFor(ctx, r); paid || err != nil {
-		return err
-	}
-	exceeded, err := g.meter.Take(ctx, due, r.now)
-	if exceeded != nil {
-		refusal := refuse(RateLimited, "The limit of %d calls in %s is used up. Try again in %s.",
-			exceeded.Limit.Calls, exceeded.Limit.Per, (exceeded.Wait + time.Second - 1).Truncate(time.Second))
-		refusal.rule = exceeded.Limit.Rule
-		return refusal.retry(exceeded.Wait)
-	}
-	if err == nil {
-		r.counted = append(due, r.counted...)
-	}
-	return err
-}
-
-// uncounted leaves out the limits that a call was charged to before a restart.
-// Other labels, or another revision, may bring further ones.
-func (r *request) uncounted(limits []policy.Limit) []policy.Limit {
-	if r.counted == nil {
-		return limits
-	}
-	return slices.DeleteFunc(slices.Clone(limits), func(l policy.Limit) bool { return slices.Contains(r.counted, l) })
-}
-
-// reserve takes a place at an admitted instance of the service. Finding none
-// is no refusal yet, since a replay needs no target.
-func (g *Gate) reserve(ctx context.Context, r *request) error {
-	if r.readsResult() {
-		return nil
-	}
-	if refusal := g.findTab(ctx, r); refusal != nil {
-		r.unready = refusal
-		return nil
-	}
-	name := r.checkpoint.Service
-	// An agent gets three quarters of a service at most, which leaves room for others.
-	share := (r.state.revision.Services[name].Concurrency*3 + 3) / 4
-	err := fleet.ErrBusy
-	if g.enter(ctx, r, name, share) {
-		r.instance, err = g.fleet.Admit(ctx, r.checkpoint, r.agent.Account)
-	}
-	switch {
-	case err == nil:
-		r.held = append(r.held, r.instance.Release)
-	case errors.Is(err, fleet.ErrDrifted) && r.checkpoint.Retired:
-		r.unready = refuse(TargetNotAdmitted, "The service no longer serves %s. An operator must move this task to the current version.", r.checkpoint.Ref()).because("drift")
-	case errors.Is(err, fleet.ErrDrifted):
-		r.unready = refuse(TargetNotAdmitted, "%s no longer matches its pin. An operator must review it with `postern pin`.", r.checkpoint.Ref()).because("drift")
-	case errors.Is(err, target.ErrNotAdmitted):
-		r.unready = refuse(TargetNotAdmitted, "The program or server behind %s is not the one that is pinned. An operator must look into it.", name).because("wrong_target")
-	case errors.Is(err, target.ErrNotLinked):
-		r.unready = g.askToConnect(r)
-	case errors.Is(err, fleet.ErrBusy):
-		r.unready = refuse(Unavailable, "%s has too many calls running. Try again shortly.", name).because("service_busy").retry(time.Second)
-	default:
-		r.unready = refuse(TargetUnavailable, "%s is not available right now. Try again later.", r.checkpoint.Ref()).retry(time.Second)
-	}
-	return nil
 }

@@ -175,3 +175,6 @@ func listing(r *request, c *catalog.Checkpoint) []byte {
 	}
 	return c.Listing()
 }
+
+// Scrub takes the credentials out of a text that is to be shown.
+func (g *Gate) Scrub(text string) string { return g.fleet.Scrubber().Text(text) }

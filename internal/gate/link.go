@@ -15,6 +15,3 @@ func (g *Gate) askToConnect(r *request) *Refusal {
 
 // Linkable gives a service at which each account's person signs in, or nil.
 func (g *Gate) Linkable(service string) *upstream.Service { return g.fleet.Linkable(service) }
-
-// Scrub takes the credentials out of a text that is to be shown.
-func (g *Gate) Scrub(text string) string { return g.fleet.Scrubber().Text(text) }

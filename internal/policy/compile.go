@@ -215,8 +215,8 @@ func (c *compiler) rule(m Match, at Key, name string, s section) *rule {
 	if s != restricting && m.Checkpoints == nil && m.Resources == nil && m.Effect == nil && m.Risk == nil && m.When == "" {
 		c.fail(at, "the rule does not say what it admits", `Add checkpoints, resources, effect or risk. For everything, write checkpoints: ["*"].`)
 	}
-	c.among(m.Effect, []string{string(catalog.Read), string(catalog.Write), string(catalog.Destructive)}, at.At("effect"))
-	c.among(m.Risk, []string{string(catalog.Low), string(catalog.Medium), string(catalog.High), string(catalog.Critical)}, at.At("risk"))
+	c.among(m.Effect, catalog.Effects, at.At("effect"))
+	c.among(m.Risk, catalog.Risks, at.At("risk"))
 	before := len(c.problems)
 	for i, text := range m.Resources {
 		sel, err := parseSelector(text)

@@ -5,13 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/postern/postern/internal/config"
-	"github.com/postern/postern/internal/disclosure"
 	"github.com/postern/postern/internal/target"
 	"github.com/postern/postern/internal/upstream"
 )
@@ -107,36 +104,4 @@ func (f *Fleet) Linkable(service string) *upstream.Service {
 		return s.plan.Load().oauth
 	}
 	return nil
-}
-
-// keptTokens is how many of one holder's tokens are scrubbed. Older ones have been replaced twice.
-const keptTokens = 6
-
-// maxRecent is how many tokens gather before the whole scrubber is made again, which takes long with many accounts.
-const maxRecent = 128
-
-// hide makes the scrubber know a holder's newest tokens.
-func (s *secrets) hide(holder string, tokens []string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	known := s.tokens[holder]
-	if !slices.ContainsFunc(tokens, func(token string) bool { return !slices.Contains(known, token) }) {
-		return
-	}
-	known = append(known, tokens...)
-	s.tokens[holder] = known[max(0, len(known)-keptTokens):]
-	if s.recent = append(s.recent, tokens...); len(s.recent) > maxRecent {
-		s.rebuild()
-	} else {
-		s.scrubber.Store(s.built.Plus(s.recent))
-	}
-}
-
-func (s *secrets) rebuild() {
-	all := slices.Sorted(maps.Keys(s.known))
-	for _, tokens := range s.tokens {
-		all = append(all, tokens...)
-	}
-	s.built, s.recent = disclosure.NewScrubber(s.options.Key, all), nil
-	s.scrubber.Store(s.built)
 }

@@ -3,6 +3,7 @@ package fleet
 import (
 	"encoding/base64"
 	"fmt"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -144,3 +145,35 @@ type cleanError struct {
 
 func (e *cleanError) Error() string { return e.text }
 func (e *cleanError) Unwrap() error { return e.cause }
+
+// keptTokens is how many of one holder's tokens are scrubbed. Older ones have been replaced twice.
+const keptTokens = 6
+
+// maxRecent is how many tokens gather before the whole scrubber is made again, which takes long with many accounts.
+const maxRecent = 128
+
+// hide makes the scrubber know a holder's newest tokens.
+func (s *secrets) hide(holder string, tokens []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	known := s.tokens[holder]
+	if !slices.ContainsFunc(tokens, func(token string) bool { return !slices.Contains(known, token) }) {
+		return
+	}
+	known = append(known, tokens...)
+	s.tokens[holder] = known[max(0, len(known)-keptTokens):]
+	if s.recent = append(s.recent, tokens...); len(s.recent) > maxRecent {
+		s.rebuild()
+	} else {
+		s.scrubber.Store(s.built.Plus(s.recent))
+	}
+}
+
+func (s *secrets) rebuild() {
+	all := slices.Sorted(maps.Keys(s.known))
+	for _, tokens := range s.tokens {
+		all = append(all, tokens...)
+	}
+	s.built, s.recent = disclosure.NewScrubber(s.options.Key, all), nil
+	s.scrubber.Store(s.built)
+}

@@ -277,3 +277,16 @@ func replyID(head, tail []byte) int64 {
 	}
 	return number(match[1])
 }
+
+// exchange serves the transports on which all replies share one stream.
+func (in *inbox) exchange(ctx context.Context, r *request) (reply mcpwire.Message, err error) {
+	w := in.expect(r)
+	defer in.forget(r)
+	if err = in.out.send(ctx, r.body); err == nil {
+		reply, err = in.await(ctx, w)
+	}
+	if err != nil && ctx.Err() != nil && !errors.Is(err, target.ErrNotSent) {
+		in.cancel(r)
+	}
+	return reply, err
+}

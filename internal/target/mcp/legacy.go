@@ -50,10 +50,6 @@ func openLegacy(ctx context.Context, options *Options, path string) (*legacy, er
 	return l, nil
 }
 
-func (l *legacy) exchange(ctx context.Context, r *request) (mcpwire.Message, error) {
-	return l.sendAndAwait(ctx, r)
-}
-
 func (l *legacy) send(ctx context.Context, message []byte) error {
 	if err := l.alive(); err != nil {
 		return err

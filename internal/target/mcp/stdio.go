@@ -142,23 +142,6 @@ func (s *stdio) send(ctx context.Context, message []byte) error {
 	}
 }
 
-func (s *stdio) exchange(ctx context.Context, r *request) (mcpwire.Message, error) {
-	return s.sendAndAwait(ctx, r)
-}
-
-// sendAndAwait is the exchange of the transports on which all replies share one stream.
-func (in *inbox) sendAndAwait(ctx context.Context, r *request) (reply mcpwire.Message, err error) {
-	w := in.expect(r)
-	defer in.forget(r)
-	if err = in.out.send(ctx, r.body); err == nil {
-		reply, err = in.await(ctx, w)
-	}
-	if err != nil && ctx.Err() != nil && !errors.Is(err, target.ErrNotSent) {
-		in.cancel(r)
-	}
-	return reply, err
-}
-
 func (s *stdio) close() {
 	s.end(errClosed)
 	s.process.Stop()
