@@ -164,6 +164,7 @@ func TestARefusedLookUpDoesNotSayThatAWriteNeverRan(t *testing.T) {
 			kit.Contains(t, reply.Body, code, "may have run")
 			kit.Lacks(t, reply.Body, "did not run", `"refused"`)
 		}
+		kit.Contains(t, a.Invoke(put, input(7), key, "k").Want(status, code).Body, "earlier call with this request key may have")
 	}
 	refused(g.Agent("me", "coder", "--read-only"), 404, "unknown_checkpoint")
 	refused(g.With("lost"), 401, "unauthenticated")

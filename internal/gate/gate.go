@@ -63,7 +63,7 @@ func (g *Gate) govern(ctx context.Context, r *request, steps ...step) (err error
 			g.report(r, Reply{}, err)
 			g.suspect(r, err)
 		}
-		if r.lookup != nil {
+		if err != nil {
 			r.disclaim(err)
 		}
 	}()

@@ -110,15 +110,19 @@ func (r *request) readsResult() bool {
 	return r.stored != nil && (r.action == "result" || r.stored.Status != command.Pending)
 }
 
-// disclaim keeps the refusal of a look-up from passing for the fate of its command. To say that a write which ran
-// did not would invite a second one.
+// disclaim keeps the refusal of a look-up or a retry from passing for the fate of its command. To say that a write
+// which ran did not would invite a second one.
 func (r *request) disclaim(err error) {
 	refusal, ok := errors.AsType[*Refusal](err)
 	if !ok || r.stored != nil && (r.stored.Status == command.Pending || r.stored.Status == command.Refused) {
 		return
 	}
-	if cause, ok := strings.CutSuffix(refusal.Message, didNotRun); ok {
+	switch cause, ok := strings.CutSuffix(refusal.Message, didNotRun); {
+	case !ok:
+	case r.lookup != nil || r.earlier != nil:
 		refusal.Status, refusal.Message = "", cause+" Nothing was sent now, but the command may have run before. Do not repeat it to find out."
+	case r.Key != "" && (r.drafted.ID == "" || refusal.Code == Unavailable): // its key may not have been looked up
+		refusal.Message += " An earlier call with this request key may have."
 	}
 }
 
