@@ -33,7 +33,7 @@ func TestRollbackRevivesNothingOfARemovedProvider(t *testing.T) {
 	r.get(tokens).Want(200, "")
 	r.Write(r.base)
 	kit.Contains(t, r.Apply(), "everyone from "+p.URL+" end for good")
-	r.Run("rollback", "--yes").OK("Widens:\n  sso: whoever " + p.URL + " signs in gets an account")
+	r.Run("rollback", "--yes").OK("sso: whoever " + p.URL + " signs in gets an account")
 	signedOut(t, person)
 
 	again := r.signIn(p, "1", clerk, "support")

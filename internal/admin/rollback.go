@@ -67,9 +67,6 @@ func settleFiles(paths home.Paths, number int64, active config.Source, write boo
 	case err != nil && !errors.Is(err, os.ErrNotExist):
 		return err
 	}
-	if err := os.MkdirAll(paths.State, 0o700); err != nil { // with PostgreSQL and POSTERN_KEY, nothing else makes it
-		return err
-	}
 	kept, err := os.MkdirTemp(paths.State, "replaced-") // they may hold edits that no revision has
 	if err != nil {
 		return err
