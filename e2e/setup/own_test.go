@@ -16,6 +16,8 @@ func TestOwnFilesOutsideTheConfigurationFolder(t *testing.T) {
 	key := kit.WriteFile(t, filepath.Join(outside, "tls", "key.pem"), "")
 	service := kit.AllowAll + "services: {files: {mcp: " + files.Stdio() + ", " + withPath
 	tls := "server: {tls: {cert: cert.pem, key: " + kit.Quote(key) + "}}"
+	clientKey := filepath.Join(kit.TempDir(t), "client.pem")
+	admit := `, shop: {mcp: {url: "https://127.0.0.1:1"}, admit: {client_cert: cert.pem, client_key: ` + kit.Quote(clientKey) + "}}"
 	g := kit.New(t, service+"}}")
 	g.Store = filepath.Join(outside, "postern.db")
 	g.Pin()
@@ -29,8 +31,8 @@ func TestOwnFilesOutsideTheConfigurationFolder(t *testing.T) {
 	}
 	files.WantCalls(0)
 
-	for _, folder := range []string{outside, filepath.Dir(key)} {
-		g.Write(service + ", base: " + kit.Quote(folder) + "}}\n" + tls)
+	for _, folder := range []string{outside, filepath.Dir(key), filepath.Dir(clientKey)} {
+		g.Write(service + ", base: " + kit.Quote(folder) + "}" + admit + "}\n" + tls)
 		g.Run("check").Fails("holds Postern's own")
 	}
 }

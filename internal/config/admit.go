@@ -24,6 +24,16 @@ type Admit struct {
 	Keys []string `yaml:"keys"` // digests of the server's public key; any one admits it
 }
 
+// PEMFiles lists the files that say whom Postern trusts and who it is, as far as they are named outright.
+func (a *Admit) PEMFiles() []string {
+	if a == nil {
+		return nil
+	}
+	return slices.DeleteFunc([]string{a.CA, a.ClientCert, a.ClientKey}, func(value string) bool {
+		return value == "" || strings.Contains(value, "${") || strings.Contains(value, "-----BEGIN")
+	})
+}
+
 var (
 	digestForm  = regexp.MustCompile(`^(?i:sha256:)?([0-9a-fA-F]{64})$`)
 	interpreter = regexp.MustCompile(`^(node|deno|bun|python[\d.]*|ruby|perl|php|java|dotnet|sh|bash|pwsh)$`)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/symlink"
+	"github.com/postern/postern/internal/target/fleet"
 )
 
 // Options are what a command was told. Empty ones come from the environment,
@@ -97,6 +98,15 @@ func (p Paths) Own(file *config.File) []string {
 	}
 	if file != nil && file.Audit.Heads != nil && file.Audit.Heads.Folder != "" {
 		own = append(own, p.Beside(file.Audit.Heads.Folder))
+	}
+	if file != nil {
+		for _, service := range file.Services {
+			for _, name := range service.Admit.PEMFiles() {
+				if path, err := fleet.Absolute(p.Dir(), name); err == nil {
+					own = append(own, filepath.Clean(path))
+				}
+			}
+		}
 	}
 	for _, path := range own {
 		if real, err := symlink.Resolve(path); err == nil {

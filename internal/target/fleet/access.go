@@ -75,7 +75,7 @@ func (f *Fleet) pem(text string) (string, error) {
 	if text == "" || strings.Contains(text, "-----BEGIN") {
 		return text, nil
 	}
-	path, err := absolute(f.options.Dir, text)
+	path, err := Absolute(f.options.Dir, text)
 	if err != nil {
 		return "", err
 	}

@@ -25,7 +25,7 @@ func vet(admit config.Admit, spec child.Spec) func(path string) error {
 			return fmt.Errorf("%w: the command does not start exactly one version of %s, and nothing else", target.ErrNotAdmitted, admit.Package)
 		}
 		for name, digest := range admit.Files {
-			file, err := absolute(spec.Dir, name)
+			file, err := Absolute(spec.Dir, name)
 			if err == nil {
 				err = matches(file, digest)
 			}

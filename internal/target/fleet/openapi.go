@@ -32,7 +32,7 @@ func (f *Fleet) openAPITarget(p *plan, pinning bool) (_ target.Target, err error
 		options.Spec, err = serviceURL(o.Spec, p.allowHTTP)
 	} else if pinning {
 		var name string
-		name, err = absolute(f.options.Dir, o.Spec)
+		name, err = Absolute(f.options.Dir, o.Spec)
 		options.Spec = openapi.FileURL(name)
 	}
 	if err != nil {

@@ -146,7 +146,7 @@ func (f *Fleet) childSpec(name string, m config.MCP) (child.Spec, error) {
 	var err error
 	if m.Dir == "" {
 		spec.Dir, err = workFolder(name)
-	} else if spec.Dir, err = absolute(f.options.Dir, m.Dir); err == nil {
+	} else if spec.Dir, err = Absolute(f.options.Dir, m.Dir); err == nil {
 		_, err = os.Stat(spec.Dir)
 	}
 	if err != nil {
@@ -157,12 +157,12 @@ func (f *Fleet) childSpec(name string, m config.MCP) (child.Spec, error) {
 		if m.Dir != "" {
 			from = spec.Dir
 		}
-		spec.Command, err = absolute(from, m.Command)
+		spec.Command, err = Absolute(from, m.Command)
 	}
 	return spec, err
 }
 
-func absolute(from, path string) (string, error) {
+func Absolute(from, path string) (string, error) {
 	if rest, ok := strings.CutPrefix(path+"/", "~/"); ok {
 		home, err := os.UserHomeDir()
 		return filepath.Join(home, rest), err
