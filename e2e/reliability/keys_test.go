@@ -203,3 +203,15 @@ func TestTraceIsPassedOn(t *testing.T) {
 		t.Errorf("the trace has %d records, not a decision and an outcome", n)
 	}
 }
+
+func TestAHeldCommandIsStillPendingDuringAPause(t *testing.T) {
+	s, g, a := start(t)
+	a.Invoke(put, input(7)).Want(200, "")
+	resume := "/v1/commands/" + a.Invoke(put, input(7)).Want(409, "duplicate_suspected").Command() + "/resume"
+	g.Must("pause")
+	kit.Contains(t, a.Do("POST", resume, "").Want(503, "paused").Body, `"command_status":"pending"`)
+	s.WantCalls(1)
+	g.Must("resume")
+	a.Do("POST", resume, "").Want(200, "")
+	s.WantCalls(2)
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/postern/postern/internal/command"
@@ -114,11 +115,15 @@ func (r *request) readsResult() bool {
 // which ran did not would invite a second one.
 func (r *request) disclaim(err error) {
 	refusal, ok := errors.AsType[*Refusal](err)
-	if !ok || r.stored != nil && (r.stored.Status == command.Pending || r.stored.Status == command.Refused) {
+	if !ok || r.stored != nil && r.stored.Status == command.Refused {
 		return
 	}
 	switch cause, ok := strings.CutSuffix(refusal.Message, didNotRun); {
 	case !ok:
+	case r.stored != nil && r.stored.Status == command.Pending:
+		if slices.Contains([]Code{Paused, Unavailable, TargetUnavailable, RateLimited}, refusal.Code) {
+			refusal.Command, refusal.Status = r.stored.ID, command.Pending // these pass, and it can then be resumed
+		}
 	case r.lookup != nil || r.earlier != nil:
 		refusal.Status, refusal.Message = "", cause+" Nothing was sent now, but the command may have run before. Do not repeat it to find out."
 	case r.Key != "" && (r.drafted.ID == "" || refusal.Code == Unavailable): // its key may not have been looked up
