@@ -281,6 +281,7 @@ func TestPropose(t *testing.T) {
 func FuzzFilter(f *testing.F) {
 	f.Add(`{"content":[`+text(`{"a":[{"id":1,"b":"x@y.example"}],"c":"x@y.example"}`)+`],"structuredContent":{"c":[1]},"isError":true}`, customerSchema)
 	f.Add(`{"content":[{"type":"resource","resource":{"text":"[1]"}},1],"code":1}`, `{"$ref":"#","items":[{}],"type":[[]],"anyOf":[true]}`)
+	f.Add(`{}`, `{"type":"object","properties":{"e":{"type":"\u007f"},"x":{"type":"\u007f"}}}`)
 	views := []*View{view(f, `{a: {$record: "c/{id}", b: alias}, c: show, d: mask, e: approver}`), view(f, `{$text: show, $media: show, "*": all, d: omit}`, `{$text: show, c: mask}`)}
 	f.Fuzz(func(t *testing.T, result, schema string) {
 		for _, v := range views {

@@ -3,7 +3,6 @@ package disclosure
 import (
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/postern/postern/internal/payload"
@@ -169,7 +168,7 @@ func (d *deriver) types(types []string, m mode) []byte {
 		if m < show && kind != "null" && kind != "array" {
 			kind = "string"
 		}
-		if quoted = append(quoted, strconv.Quote(kind)); d.numbersChange && (kind == "number" || kind == "integer") {
+		if quoted = append(quoted, string(payload.AppendString(nil, kind))); d.numbersChange && (kind == "number" || kind == "integer") {
 			quoted = append(quoted, `"string"`)
 		}
 	}
