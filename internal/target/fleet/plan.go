@@ -162,6 +162,7 @@ func (f *Fleet) childSpec(name string, m config.MCP) (child.Spec, error) {
 	return spec, err
 }
 
+// Absolute gives the file that a path in a service's settings names.
 func Absolute(from, path string) (string, error) {
 	if rest, ok := strings.CutPrefix(path+"/", "~/"); ok {
 		home, err := os.UserHomeDir()
