@@ -50,7 +50,9 @@ type writer struct {
 	armed   bool // flush is running
 	due     bool // flush has fired
 	closing bool
-	lost    int // jobs given to Later that will never be stored
+	awaited int     // how many queued jobs it takes to wake the writer
+	crowd   float64 // how many callers have lately been waiting at once
+	lost    int     // jobs given to Later that will never be stored
 }
 
 func startWriter(s *Store) *writer {
@@ -85,7 +87,6 @@ func (s *Store) Write(ctx context.Context, run func(*Tx) error) error {
 	if err := s.writer.enqueue(j); err != nil {
 		return err
 	}
-	s.writer.signal()
 	<-j.done
 	j.run = nil
 	return j.err
@@ -102,7 +103,9 @@ func (w *writer) enqueue(j *job) error {
 	case len(w.queue) >= maxQueue:
 		return ErrBusy
 	}
-	w.queue = append(w.queue, j)
+	if w.queue = append(w.queue, j); len(w.queue) >= w.awaited {
+		w.signal()
+	}
 	return nil
 }
 
@@ -139,9 +142,11 @@ func (w *writer) loop() {
 	defer w.disconnect()
 	alarm := time.AfterFunc(time.Hour, w.stall)
 	defer alarm.Stop()
+	linger := time.NewTimer(time.Hour)
 	var batch []*job
 	limit := patience
 	for {
+		w.gather(linger)
 		var closing bool
 		if batch, closing = w.take(batch[:0]); len(batch) == 0 && !w.doubting() {
 			if closing {
@@ -196,6 +201,7 @@ func shift(batch, queue []*job) (_, rest []*job) {
 func (w *writer) finish(batch, retry []*job, failed bool) {
 	w.mu.Lock()
 	w.stalled.Store(false)
+	w.count(batch)
 	if len(retry) > 0 {
 		w.later = append(retry, w.later...)
 	}
