@@ -49,6 +49,7 @@ type Server struct {
 
 // Start serves the active revision of an installation.
 func Start(ctx context.Context, h *home.Home, o Options) (*Server, error) {
+	paceCollector()
 	g, err := gate.Open(ctx, h, o.Log)
 	if err != nil {
 		return nil, err
