@@ -3,12 +3,13 @@ package store
 import "time"
 
 const (
-	maxAwaited = 32
-	maxLinger  = time.Millisecond
+	maxAwaited  = 32
+	maxLinger   = time.Millisecond
+	forgetCrowd = 20 * time.Millisecond
 )
 
 // gather gives a crowd of callers a moment to fill the next batch, since most of a commit's cost is the same for one
-// job as for twenty. It waits for half of them, so that the others can work during the sync, and never for a lone caller.
+// job as for twenty. It waits for half of them, so that the others can work during the sync. A lone caller does not wait.
 func (w *writer) gather(linger *time.Timer) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -41,5 +42,8 @@ func (w *writer) count(batch []*job) {
 			waiting++
 		}
 	}
-	w.crowd = max(float64(waiting), w.crowd*0.99)
+	if time.Since(w.counted) > forgetCrowd {
+		w.crowd = 0
+	}
+	w.crowd, w.counted = max(float64(waiting), w.crowd*0.99), time.Now()
 }

@@ -50,9 +50,10 @@ type writer struct {
 	armed   bool // flush is running
 	due     bool // flush has fired
 	closing bool
-	awaited int     // how many queued jobs it takes to wake the writer
-	crowd   float64 // how many callers have lately been waiting at once
-	lost    int     // jobs given to Later that will never be stored
+	awaited int       // how many queued jobs it takes to wake the writer
+	crowd   float64   // how many callers have lately been waiting at once
+	counted time.Time // when crowd was
+	lost    int       // jobs given to Later that will never be stored
 }
 
 func startWriter(s *Store) *writer {
