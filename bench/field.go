@@ -37,7 +37,7 @@ func startField(ctx context.Context, o options) (*field, error) {
 		return f, err
 	}
 	target := ""
-	for _, role := range [][2]string{{"echo", "direct"}, {"proxy", yardstick}, {"sdk", "go-sdk pass-through"}} {
+	for _, role := range [][2]string{{"echo", "direct"}, {"proxy", yardstick}, {"tuned", "tuned proxy"}, {"sdk", "go-sdk pass-through"}} {
 		listen := "127.0.0.1:0"
 		if target == "" {
 			listen = o.echo

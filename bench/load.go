@@ -19,11 +19,11 @@ const protocol = "2025-11-25"
 
 // turn is what one contender did in one stretch of load.
 type turn struct {
-	calls    int
-	elapsed  time.Duration
-	p50, p99 time.Duration
-	cpu      time.Duration
-	memory   int64
+	calls        int
+	elapsed      time.Duration
+	p50, p99     time.Duration
+	cpu          time.Duration
+	memory, peak int64
 }
 
 // lastID makes every call's arguments different, so that no reply fits another call.
@@ -42,22 +42,22 @@ func measure(ctx context.Context, who contender, c benchCase, length time.Durati
 		}
 	}
 	var (
-		group    errgroup.Group
-		due      atomic.Int64
-		times    = make([][]time.Duration, len(callers))
-		spent, _ = who.process.usage()
-		began    = time.Now()
+		group       errgroup.Group
+		due         atomic.Int64
+		times       = make([][]time.Duration, len(callers))
+		spent, _, _ = who.process.usage()
+		began       = time.Now()
 	)
 	for i, caller := range callers {
 		group.Go(func() error {
 			for {
 				from := time.Now()
-				if from.Sub(began) >= length {
-					return nil
-				}
 				if c.rate > 0 {
 					from = began.Add(time.Duration(due.Add(1)) * time.Second / time.Duration(c.rate))
 					time.Sleep(time.Until(from))
+				}
+				if from.Sub(began) >= length {
+					return nil
 				}
 				if err := caller.call(ctx); err != nil {
 					return err
@@ -70,7 +70,12 @@ func measure(ctx context.Context, who contender, c benchCase, length time.Durati
 		return turn{}, err
 	}
 	t := turn{elapsed: time.Since(began)}
-	t.cpu, t.memory = who.process.usage()
+	t.cpu, t.memory, t.peak = who.process.usage()
+	if c.keyed && who.token != "" {
+		if err := callers[0].replay(ctx); err != nil {
+			return turn{}, err
+		}
+	}
 	all := slices.Sorted(slices.Values(slices.Concat(times...)))
 	t.calls, t.p50, t.p99, t.cpu = len(all), all[len(all)/2], all[len(all)*99/100], t.cpu-spent
 	return t, nil
@@ -81,7 +86,7 @@ type caller struct {
 	contender
 	benchCase
 	transport          *http.Transport
-	session            string
+	session, key       string
 	arguments, message []byte
 	reply              bytes.Buffer
 }
@@ -103,10 +108,10 @@ func (c *caller) open(ctx context.Context) error {
 
 // call makes one call and checks that its own arguments came back.
 func (c *caller) call(ctx context.Context) error {
-	id, key, meta := lastID.Add(1), "", ""
+	id, meta := lastID.Add(1), ""
 	if c.keyed {
-		key = rand.Text()
-		meta = `,"_meta":{"postern/request-key":"` + key + `"}`
+		c.key = rand.Text()
+		meta = `,"_meta":{"postern/request-key":"` + c.key + `"}`
 	}
 	c.arguments = fmt.Appendf(c.arguments[:0], `{"id":%d,%s}`, id, c.body)
 	if c.rest {
@@ -114,7 +119,7 @@ func (c *caller) call(ctx context.Context) error {
 	} else {
 		c.message = fmt.Appendf(c.message[:0], `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":%q,"arguments":%s%s}}`, id, c.tool, c.arguments, meta)
 	}
-	if _, err := c.post(ctx, key); err != nil {
+	if _, err := c.post(ctx, c.key); err != nil {
 		return err
 	}
 	reply := c.reply.Bytes()
@@ -129,6 +134,15 @@ func (c *caller) call(ctx context.Context) error {
 		return fmt.Errorf("wrong reply: %.300s", reply)
 	}
 	return nil
+}
+
+// replay sends the last call again. Only a key that took effect gets its result: without one, it is a suspected duplicate.
+func (c *caller) replay(ctx context.Context) error {
+	_, err := c.post(ctx, c.key)
+	if err == nil && !bytes.Contains(c.reply.Bytes(), c.arguments) {
+		err = fmt.Errorf("wrong replay: %.300s", c.reply.Bytes())
+	}
+	return err
 }
 
 func canonical(raw []byte) []byte {

@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/postern/postern/bench/history"
@@ -98,12 +97,27 @@ func (p *postern) audit(ctx context.Context) error {
 			return fmt.Errorf("%d calls were answered, but %d are recorded as %s", p.calls, count, outcome)
 		}
 	}
-	verify, began := p.command(ctx, "audit verify"), time.Now()
-	verified, err := output(verify)
-	if err != nil {
+	return p.verify(ctx)
+}
+
+// verify watches the memory itself, since the peak that the system reports for a child starts at its parent's.
+func (p *postern) verify(ctx context.Context) error {
+	var said strings.Builder
+	cmd, began, ended, peak := p.command(ctx, "audit verify"), time.Now(), make(chan error, 1), int64(0)
+	cmd.Stdout, cmd.Stderr = &said, &said
+	if err := cmd.Start(); err != nil {
 		return err
 	}
-	fmt.Printf("%s: each of %d calls has its decision and its outcome. %s That took %.2f s and %d MB.\n",
-		p.name, p.calls, verified, time.Since(began).Seconds(), verify.ProcessState.SysUsage().(*syscall.Rusage).Maxrss/1000)
-	return nil
+	go func() { ended <- cmd.Wait() }()
+	for {
+		select {
+		case <-time.After(10 * time.Millisecond):
+			_, _, most := (&process{cmd: cmd}).usage()
+			peak = max(peak, most)
+		case err := <-ended:
+			fmt.Printf("%s: each of %d calls has its decision and its outcome. %s That took %.2f s and %d MB.\n",
+				p.name, p.calls, strings.TrimSpace(said.String()), time.Since(began).Seconds(), peak/1e6)
+			return err
+		}
+	}
 }

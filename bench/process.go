@@ -57,19 +57,22 @@ func (p *process) stop() {
 	}
 }
 
-// usage reads the CPU time so far and the resident memory in bytes. Both are
+// usage reads the CPU time so far, and the resident memory in bytes, now and at its peak. All are
 // zero for a process that is not ours, and on a system without /proc.
-func (p *process) usage() (cpu time.Duration, memory int64) {
+func (p *process) usage() (cpu time.Duration, memory, peak int64) {
 	if p == nil {
-		return 0, 0
+		return 0, 0, 0
 	}
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.cmd.Process.Pid))
-	_, after, _ := strings.Cut(string(stat), ") ")
-	fields := strings.Fields(after)
-	if len(fields) < 22 {
-		return 0, 0
+	read := func(file, after string) []string {
+		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.cmd.Process.Pid, file))
+		_, rest, _ := strings.Cut(string(text), after)
+		return strings.Fields(rest)
 	}
-	var user, system, pages int64
-	_, _ = fmt.Sscan(fields[11]+" "+fields[12]+" "+fields[21], &user, &system, &pages)
-	return time.Duration(user+system) * 10 * time.Millisecond, pages * int64(os.Getpagesize())
+	stat, now, most := read("stat", ") "), read("status", "VmRSS:"), read("status", "VmHWM:")
+	if len(stat) < 13 || len(now) == 0 || len(most) == 0 {
+		return 0, 0, 0
+	}
+	var user, system int64
+	_, _ = fmt.Sscan(strings.Join([]string{stat[11], stat[12], now[0], most[0]}, " "), &user, &system, &memory, &peak)
+	return time.Duration(user+system) * 10 * time.Millisecond, memory << 10, peak << 10
 }

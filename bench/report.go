@@ -43,14 +43,14 @@ func printRows(rows []row) {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
 	for i, r := range rows {
 		if i == 0 {
-			_, _ = fmt.Fprintf(table, "%s\tcalls/s\tof proxy\tp50 ms\tp99 ms\tCPU µs/call\tMB, first turn\tlast\tmost\t\n", r.benchCase)
+			_, _ = fmt.Fprintf(table, "%s\tcalls/s\tof proxy\tp50 ms\tp99 ms\tCPU µs/call\tMB, first turn\tlast\tpeak so far\t\n", r.benchCase)
 		}
-		most := slices.MaxFunc(r.turns, func(a, b turn) int { return int(a.memory - b.memory) })
+		last := r.turns[len(r.turns)-1]
 		_, _ = fmt.Fprintf(table, "%s\t%.0f\t%.0f%%\t%.2f\t%.2f\t%.0f\t%d\t%d\t%d\t\n", r.contender, r.rate(), r.share(rows),
 			r.median(func(t turn) float64 { return t.p50.Seconds() * 1e3 }),
 			r.median(func(t turn) float64 { return t.p99.Seconds() * 1e3 }),
 			r.median(func(t turn) float64 { return float64(t.cpu/time.Microsecond) / float64(t.calls) }),
-			r.turns[0].memory/1e6, r.turns[len(r.turns)-1].memory/1e6, most.memory/1e6)
+			r.turns[0].memory/1e6, last.memory/1e6, last.peak/1e6)
 	}
 	_, _ = fmt.Fprintln(table)
 	_ = table.Flush()

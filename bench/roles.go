@@ -10,6 +10,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -29,8 +30,8 @@ func play(role string, args []string) error {
 		err     error
 	)
 	switch role {
-	case "proxy":
-		handler, err = reverseProxy(args[1])
+	case "proxy", "tuned":
+		handler, err = reverseProxy(args[1], role == "tuned")
 	case "sdk":
 		handler, err = passThrough(args[1])
 	}
@@ -90,13 +91,21 @@ func (b *buffers) Get() []byte       { return b.Pool.Get().(*[32 << 10]byte)[:] 
 func (b *buffers) Put(buffer []byte) { b.Pool.Put((*[32 << 10]byte)(buffer)) }
 
 // reverseProxy is the yardstick. It reads the body first, as anything that
-// means to check a call must, and then checks nothing.
-func reverseProxy(target string) (http.Handler, error) {
+// means to check a call must, and then checks nothing. Tuned, it also sends headers
+// and body in one write and collects garbage as seldom as Postern does.
+func reverseProxy(target string, tuned bool) (http.Handler, error) {
 	to, err := url.Parse(target)
 	proxy := &httputil.ReverseProxy{
 		Rewrite:    func(r *httputil.ProxyRequest) { r.SetURL(to) },
 		Transport:  pooledTransport(),
 		BufferPool: &buffers{sync.Pool{New: func() any { return new([32 << 10]byte) }}},
+	}
+	if tuned {
+		debug.SetGCPercent(375)
+		proxy.Rewrite = func(r *httputil.ProxyRequest) {
+			r.SetURL(to)
+			r.Out.Body = r.In.Body // which the transport knows to be in memory
+		}
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body := make([]byte, max(r.ContentLength, 0))
