@@ -54,11 +54,11 @@ func measure(ctx context.Context, who contender, c benchCase, length time.Durati
 				from := time.Now()
 				if c.rate > 0 {
 					from = began.Add(time.Duration(due.Add(1)) * time.Second / time.Duration(c.rate))
-					time.Sleep(time.Until(from))
 				}
 				if from.Sub(began) >= length {
 					return nil
 				}
+				time.Sleep(time.Until(from))
 				if err := caller.call(ctx); err != nil {
 					return err
 				}
