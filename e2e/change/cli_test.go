@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/postern/postern/e2e/kit"
+	"github.com/postern/postern/internal/testenv"
 )
 
 // offers gives what the shell is offered for the last of these words.
@@ -49,7 +50,7 @@ func TestCompletion(t *testing.T) {
 func TestCompletionInBash(t *testing.T) {
 	const library = "/usr/share/bash-completion/bash_completion"
 	if _, err := os.Stat(library); err != nil {
-		t.Skip("bash-completion is not installed")
+		testenv.Missing(t, "bash-completion")
 	}
 	r := serve(t, rights)
 	shell := r.Command()
