@@ -78,7 +78,7 @@ func chart(rows []row) []byte {
 		body = fmt.Appendf(body, `<text x="160" y="%d" text-anchor="end">%s</text><rect x="170" y="%d" width="%.0f" height="14" fill="%s"/><text x="%.0f" y="%[1]d">%.0[7]f%%</text>`+"\n",
 			y, html.EscapeString(r.contender), y-12, share*4, colour, 176+share*4, share)
 	}
-	return fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="640" height="%d" font-family="sans-serif" font-size="13">
+	return fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="720" height="%d" font-family="sans-serif" font-size="13">
 <rect width="100%%" height="100%%" fill="#fff"/><text x="10" y="22">Calls a second, as a share of a bare reverse proxy's in the same run</text>
 %s</svg>
 `, y+16, body)
