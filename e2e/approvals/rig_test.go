@@ -81,9 +81,9 @@ func require(block string) string {
 // change applies the configuration with one piece of text replaced.
 func (r *rig) change(old, replacement string) {
 	r.t.Helper()
-	yaml := kit.ReadFile(r.t, r.Config)
-	kit.Contains(r.t, yaml, old)
-	r.Update(strings.Replace(yaml, old, replacement, 1))
+	r.Edit(old, replacement)
+	r.Pin()
+	r.Apply()
 }
 
 func (r *rig) keepSecret(name, value string) {

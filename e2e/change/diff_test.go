@@ -40,13 +40,13 @@ func TestDiff(t *testing.T) {
 			"Widens:\n  account:lead: now entitled: shop/close, ", "Narrows:\n  account:me: no longer entitled", "7 would be decided differently", "allowed -> hidden"}},
 	} {
 		r.Write(original)
-		r.edit(c.edit...)
+		r.Edit(c.edit...)
 		t.Log(name)
 		r.Run("diff").OK(c.want...)
 	}
 
 	r.Write(original)
-	r.edit("me: {groups: [support], ", "me: {")
+	r.Edit("me: {groups: [support], ", "me: {")
 	r.Apply()
 	r.call("get", `{"id":1}`).Want(404, "unknown_checkpoint")
 	back := r.Must("diff", "2", "1", "--json")
@@ -63,7 +63,7 @@ func TestDiff(t *testing.T) {
 func TestDiffShowsALoweredRisk(t *testing.T) {
 	r := serve(t, rights)
 	r.call("close", `{}`).Want(202, "approval_required")
-	r.edit("    checkpoints:\n", "    checkpoints:\n      close: {risk: medium}\n")
+	r.Edit("    checkpoints:\n", "    checkpoints:\n      close: {risk: medium}\n")
 	r.Pin()
 	r.Run("diff").OK("Widens:\n  everyone: no longer required to have confirmation by the account's person: shop/close (baseline/high-risk)",
 		"1 call of shop/close by me/coder: needs confirmation by the account's person -> allowed")
@@ -71,10 +71,10 @@ func TestDiffShowsALoweredRisk(t *testing.T) {
 
 func TestDiffShowsLooserSettings(t *testing.T) {
 	r := serve(t, rights)
-	r.edit("    checkpoints:\n", "    receives: internal\n    checkpoints:\n      secret: {output: {card: mask, name: show}, private: true}\n")
+	r.Edit("    checkpoints:\n", "    receives: internal\n    checkpoints:\n      secret: {output: {card: mask, name: show}, private: true}\n")
 	r.Pin()
 	kit.Lacks(t, r.Apply(), "Widens")
-	r.edit("receives: internal", "receives: confidential\n    trusted: [hosts/docs.example]", "card: mask", "card: show", ", private: true", "")
+	r.Edit("receives: internal", "receives: confidential\n    trusted: [hosts/docs.example]", "card: mask", "card: show", ", private: true", "")
 	r.Pin()
 	r.Run("diff").OK(`Widens:
   shop/secret: output shows more of card

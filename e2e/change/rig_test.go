@@ -59,17 +59,6 @@ func serve(t *testing.T, policy string) *rig {
 	return r
 }
 
-// edit replaces pieces of postern.yaml, given as old, new, old, new.
-func (r *rig) edit(pairs ...string) {
-	r.t.Helper()
-	text := kit.ReadFile(r.t, r.Config)
-	for i := 0; i < len(pairs); i += 2 {
-		kit.Contains(r.t, text, pairs[i])
-		text = strings.Replace(text, pairs[i], pairs[i+1], 1)
-	}
-	r.Write(text)
-}
-
 func (r *rig) call(name, input string) kit.Reply { return r.agent.Invoke("shop/"+name+"@1", input) }
 
 // test runs `postern test` on a table.

@@ -19,7 +19,7 @@ func TestRollback(t *testing.T) {
 	visitor.Enrolled(t, r.Gateway, "me").Act("/console/approve", url.Values{"id": {path.Base(held.Get("url"))}})
 	resume := func() kit.Reply { return r.agent.Do(http.MethodPost, "/v1/commands/"+held.Command()+"/resume", "") }
 
-	r.edit("shop/get, ", "")
+	r.Edit("shop/get, ", "")
 	r.Apply()
 	resume().Want(200, "")
 	r.Must("revoke", "--agent", "leaked")

@@ -46,7 +46,7 @@ func TestTable(t *testing.T) {
 		}
 	})
 
-	r.edit("> 1000", "> 5000")
+	r.Edit("> 1000", "> 5000")
 	r.test(table).Fails("calls.yaml:6: me calls shop/refund: expected denied, got needs_approval.", "finance/review", "postern.yaml:20", "1 of 7 calls failed")
 	results := strings.Split(r.test(table, "--json").Fails().Stdout, "\n")
 	if kit.Get(results[0], "passed") != "true" || kit.Get(results[3], "passed") != "false" || kit.Get(results[3], "explained", "steps", "4", "rule") != "finance/review" {
@@ -99,7 +99,7 @@ break_glass: [{name: refunds, to: [group:support], checkpoints: [shop/refund], a
   - {checkpoint: shop/refund, input: {id: 1, amount: 5}, break_glass: refunds, expect: allowed}
   - {checkpoint: shop/refund, input: {id: 1, amount: 5000}, break_glass: refunds, expect: denied, rule: finance/cap}`).OK()
 	r.Run("explain", "--account", "lead", "--agent", "a", "--break-glass", "refunds", "shop/refund").Fails("that lead may ask for")
-	r.edit("refunds, to: [group:support", "refunds, to: [account:lead, group:support")
+	r.Edit("refunds, to: [group:support", "refunds, to: [account:lead, group:support")
 	r.Run("diff").OK("Widens:\n  account:lead: now able to open break-glass with ")
 }
 

@@ -51,7 +51,7 @@ func TestTrial(t *testing.T) {
 	kit.Contains(t, page, "A layer on trial would have refused it: next/only.")
 	kit.Lacks(t, page, "finance/cap")
 
-	r.edit("    trial: true\n", "", "name: finance\n", "name: finance\n    trial: true\n")
+	r.Edit("    trial: true\n", "", "name: finance\n", "name: finance\n    trial: true\n")
 	const widening = "Widens:\n  everyone: no longer denied: shop/refund when input.amount > 1000 (finance/cap, now only on trial)"
 	r.Run("diff").OK(widening)
 	kit.Contains(t, r.Apply(), widening, "Narrows:\n  everyone: now held to the only list of next")

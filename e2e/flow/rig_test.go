@@ -84,9 +84,9 @@ func start(t *testing.T, more string) *rig {
 
 func (r *rig) change(old, replacement string) {
 	r.t.Helper()
-	yaml := kit.ReadFile(r.t, r.Config)
-	kit.Contains(r.t, yaml, old)
-	r.Update(strings.Replace(yaml, old, replacement, 1))
+	r.Edit(old, replacement)
+	r.Pin()
+	r.Apply()
 }
 
 func readTicket(a *kit.Agent) { a.Invoke("desk/ticket@1", `{"id":1}`).Want(200, "") }

@@ -95,9 +95,7 @@ func start(t *testing.T, more string, edits ...string) *rig {
 // change applies the configuration with one piece of text replaced.
 func (r *rig) change(old, replacement string) {
 	r.t.Helper()
-	yaml := kit.ReadFile(r.t, r.Config)
-	kit.Contains(r.t, yaml, old)
-	r.Write(strings.Replace(yaml, old, replacement, 1))
+	r.Edit(old, replacement)
 	r.Apply()
 }
 

@@ -86,6 +86,17 @@ func ReadFile(t testing.TB, path string) string {
 // Write replaces postern.yaml.
 func (g *Gateway) Write(yaml string) { g.t.Helper(); WriteFile(g.t, g.Config, yaml) }
 
+// Edit replaces pieces of postern.yaml, given as pairs of old and new text. Each old one must be there.
+func (g *Gateway) Edit(pairs ...string) {
+	g.t.Helper()
+	yaml := ReadFile(g.t, g.Config)
+	for i := 0; i < len(pairs); i += 2 {
+		Contains(g.t, yaml, pairs[i])
+		yaml = strings.Replace(yaml, pairs[i], pairs[i+1], 1)
+	}
+	g.Write(yaml)
+}
+
 // Pin accepts what the services publish, and returns all that the command printed.
 func (g *Gateway) Pin() string { g.t.Helper(); return g.Run("pin", "--yes").OK().Text() }
 
