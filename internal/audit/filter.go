@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/keyring"
+	"github.com/postern/postern/internal/resource"
 )
 
 // A Filter selects the records that match all of its fields that are set.
@@ -90,14 +91,9 @@ func subtree(resource string) string {
 // Within returns a test of whether a resource, in clear or as it is logged, is root or below it.
 func (l *Log) Within(root string) func(resource string) bool {
 	roots := spellings(l.ring, subtree(root))
-	return func(resource string) bool {
-		return slices.ContainsFunc(roots, func(root string) bool { return within(resource, root) })
+	return func(id string) bool {
+		return slices.ContainsFunc(roots, func(root string) bool { return resource.Under(id, root) })
 	}
-}
-
-func within(resource, root string) bool {
-	rest, ok := strings.CutPrefix(resource, root)
-	return ok && (rest == "" || rest[0] == '/')
 }
 
 // skips reports whether a block is sure to hold no match. The last block has no summary yet.
@@ -128,7 +124,7 @@ func (q *query) matches(ln *line) bool {
 		}
 	}
 	for f := fields(v.resources); f != "" && q.resources != nil; {
-		if resource := f.next(','); slices.ContainsFunc(q.resources, func(root string) bool { return within(resource, root) }) {
+		if id := f.next(','); slices.ContainsFunc(q.resources, func(root string) bool { return resource.Under(id, root) }) {
 			return true
 		}
 	}

@@ -2,7 +2,6 @@ package evidence
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/postern/postern/internal/resource"
@@ -19,13 +18,11 @@ type Standing struct {
 }
 
 // within compares exactly, as every rule that allows does.
-func within(id, subtree string) bool { return id == subtree || strings.HasPrefix(id, subtree+"/") }
-
 func (s *Standing) covers(b *Binding) bool {
 	return slices.Contains(s.Checkpoints, b.Checkpoint) && len(b.Resources) > 0 &&
 		!slices.ContainsFunc(b.Resources, func(r resource.Resource) bool {
 			// What the data-flow baseline holds goes only to the very destination that was trusted.
-			return !within(r.ID, s.Subtree) || b.Reads != "" && (r.Subtree || r.ID != s.Subtree)
+			return !resource.Under(r.ID, s.Subtree) || b.Reads != "" && (r.Subtree || r.ID != s.Subtree)
 		})
 }
 
@@ -40,7 +37,7 @@ func agreed(votes []Vote) *Standing {
 		theirs := vote.Standing
 		all.Checkpoints = slices.DeleteFunc(slices.Clone(all.Checkpoints), func(ref string) bool { return !slices.Contains(theirs.Checkpoints, ref) })
 		all.Session = all.Session && theirs.Session
-		if within(theirs.Subtree, all.Subtree) {
+		if resource.Under(theirs.Subtree, all.Subtree) {
 			all.Subtree = theirs.Subtree
 		}
 	}

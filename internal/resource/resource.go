@@ -55,6 +55,12 @@ func Within(r Resource, dir string, write bool) bool {
 	return inside(file, dir) || write && inside(dir, file)
 }
 
+// Under reports whether a name is root or below it, exactly as both are written.
+func Under(name, root string) bool {
+	rest, ok := strings.CutPrefix(name, root)
+	return ok && (rest == "" || rest[0] == '/')
+}
+
 func reserved(r rune) bool {
 	return r < ' ' || r == 0x7f || r == '%' || r == '/' || r == '*' || r == '{' || r == '}'
 }
