@@ -100,7 +100,7 @@ var toolPrefix = regexp.MustCompile(`^[A-Za-z0-9_.-]{0,65}$`)
 
 func (s *Service) check(c *checker, at Key) {
 	name := last(at)
-	if !SimpleName.MatchString(name) {
+	if !policy.SimpleName.MatchString(name) {
 		c.fail(at, fmt.Sprintf("%q cannot be a service's name", name), "Use up to 64 letters, digits, hyphens, underscores and dots.")
 	}
 	if !c.file.Has(at.At("prefix")...) {

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"time"
 
@@ -73,12 +72,9 @@ type Workload struct {
 	Account  string            `yaml:"account"`
 }
 
-// SimpleName is the form of the name of an agent, a device, a service or a task.
-var SimpleName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
-
 func (w *Workload) check(c *checker, at Key) {
 	c.issuer(w.Issuer, at)
-	if !SimpleName.MatchString(last(at)) {
+	if !policy.SimpleName.MatchString(last(at)) {
 		c.fail(at, "a workload's key is its agent's name", "Use 1 to 64 letters, digits, dots, hyphens or underscores.")
 	}
 	if w.Subject == "" || w.Subject[0] == '*' {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/catalog"
+	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/resource"
 	"github.com/postern/postern/internal/spelling"
 	"github.com/postern/postern/internal/task"
@@ -34,7 +35,7 @@ var (
 )
 
 func (t *Task) check(c *checker, at Key) {
-	if !SimpleName.MatchString(last(at)) {
+	if !policy.SimpleName.MatchString(last(at)) {
 		c.fail(at, fmt.Sprintf("%q cannot be a task's name", last(at)), "Use up to 64 letters, digits, hyphens, underscores and dots.")
 	}
 	if t.Tools == nil && t.Checkpoints == nil {

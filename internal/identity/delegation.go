@@ -13,7 +13,6 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/postern/postern/internal/audit"
-	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/evidence"
 	"github.com/postern/postern/internal/keyring"
 	"github.com/postern/postern/internal/policy"
@@ -90,7 +89,7 @@ func NewDirectory(s *store.Store, keys *keyring.Ring) *Directory { return &Direc
 
 // CheckAgent refuses a name that an agent cannot have.
 func CheckAgent(name string) error {
-	if !config.SimpleName.MatchString(name) {
+	if !policy.SimpleName.MatchString(name) {
 		return refusal("agent name %q must be 1 to 64 letters, digits, dots, hyphens or underscores", name)
 	}
 	return nil

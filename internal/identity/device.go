@@ -11,9 +11,9 @@ import (
 	"github.com/zitadel/oidc/v3/pkg/oidc"
 
 	"github.com/postern/postern/internal/audit"
-	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/dpop"
 	"github.com/postern/postern/internal/evidence"
+	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/store"
 )
 
@@ -29,7 +29,7 @@ func refusal(format string, args ...any) error { return evidence.Refusal(fmt.Spr
 
 // AddDevice registers a device. Rules go by its name, so only an operator may choose it.
 func (dir *Directory) AddDevice(ctx context.Context, d Device, actor string) error {
-	if !config.SimpleName.MatchString(d.Name) {
+	if !policy.SimpleName.MatchString(d.Name) {
 		return refusal("device name %q must be 1 to 64 letters, digits, dots, hyphens or underscores", d.Name)
 	}
 	if !oidc.ValidDPoPJKT(d.Thumbprint) {

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"time"
 )
@@ -45,13 +44,11 @@ func (s *Spec) BreakGlassNamed(name string) *BreakGlass {
 // breakGlassKind is the kind of subject that only Caller.BreakGlass goes by. No rule in the file can name it.
 const breakGlassKind = "break-glass"
 
-var breakGlassName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
-
 func (c *compiler) breakGlass(all []BreakGlass) {
 	taken := map[string]bool{}
 	for i, b := range all {
 		at := Key{"break_glass", i}
-		if !breakGlassName.MatchString(b.Name) || taken[b.Name] {
+		if !SimpleName.MatchString(b.Name) || taken[b.Name] {
 			c.fail(at.At("name"), "break-glass needs a name of its own", "Use up to 64 letters, digits, dots, hyphens and underscores.")
 		}
 		taken[b.Name] = true
