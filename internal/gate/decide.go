@@ -116,7 +116,7 @@ func (g *Gate) decide(ctx context.Context, r *request) error {
 		return g.countTrial(ctx, r)
 	}
 	refusal := refuse(Denied, "%s", r.decision.Message)
-	if r.crossesCeiling() {
+	if crossesCeiling(&r.decision) {
 		refusal = refuseFlow(r)
 	}
 	refusal.reason, refusal.rule = r.decision.Reason, r.decision.Rule

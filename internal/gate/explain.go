@@ -144,12 +144,12 @@ func (e *Explained) Code() Code {
 		return AuthenticationRequired
 	case d.Allowed:
 		return ApprovalRequired
+	case crossesCeiling(d), d.Reason == "credential":
+		return DataFlowDenied
 	}
 	switch code := Code(e.Decision.Reason); code {
 	case Paused, TooLarge, InvalidInput, TargetNotAdmitted:
 		return code
-	case policy.ReasonInputClass, policy.ReasonResultClass, "credential":
-		return DataFlowDenied
 	}
 	return Denied
 }

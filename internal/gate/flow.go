@@ -95,14 +95,14 @@ func (g *Gate) endRead(r *request) {
 	}
 }
 
-func (r *request) crossesCeiling() bool {
-	return r.decision.Reason == policy.ReasonInputClass || r.decision.Reason == policy.ReasonResultClass
+func crossesCeiling(d *policy.Decision) bool {
+	return d.Reason == policy.ReasonInputClass || d.Reason == policy.ReasonResultClass
 }
 
 // recallRetry decides a refused call again as the reading of a result, if its
 // key shows that it has run. To say that it did not run would invite a second one.
 func (g *Gate) recallRetry(ctx context.Context, r *request) error {
-	if !r.crossesCeiling() || r.Key == "" || r.stored != nil {
+	if !crossesCeiling(&r.decision) || r.Key == "" || r.stored != nil {
 		return nil
 	}
 	var earlier *command.Command
