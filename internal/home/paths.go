@@ -93,20 +93,8 @@ func (p Paths) Own(file *config.File) []string {
 	if p.storeIsFile() {
 		own = append(own, p.Store, p.Store+"-wal", p.Store+"-shm", p.Store+"-journal", p.Store+"-wait")
 	}
-	if file != nil && file.Server.TLS != nil {
-		own = append(own, p.Beside(file.Server.TLS.Key))
-	}
-	if file != nil && file.Audit.Heads != nil && file.Audit.Heads.Folder != "" {
-		own = append(own, p.Beside(file.Audit.Heads.Folder))
-	}
 	if file != nil {
-		for _, service := range file.Services {
-			for _, name := range service.Admit.PEMFiles() {
-				if path, err := fleet.Absolute(p.Dir(), name); err == nil {
-					own = append(own, filepath.Clean(path))
-				}
-			}
-		}
+		own = append(own, p.namedIn(file)...)
 	}
 	for _, path := range own {
 		if real, err := symlink.Resolve(path); err == nil {
@@ -115,4 +103,22 @@ func (p Paths) Own(file *config.File) []string {
 	}
 	slices.Sort(own)
 	return slices.Compact(own)
+}
+
+// namedIn lists those of Postern's own files that the configuration names.
+func (p Paths) namedIn(file *config.File) (own []string) {
+	if file.Server.TLS != nil {
+		own = append(own, p.Beside(file.Server.TLS.Key))
+	}
+	if heads := file.Audit.Heads; heads != nil && heads.Folder != "" {
+		own = append(own, p.Beside(heads.Folder))
+	}
+	for _, service := range file.Services {
+		for _, name := range service.Admit.PEMFiles() {
+			if path, err := fleet.Absolute(p.Dir(), name); err == nil {
+				own = append(own, filepath.Clean(path))
+			}
+		}
+	}
+	return own
 }
