@@ -38,8 +38,8 @@ func (p *parser) string(decode bool) (string, error) {
 		p.at = i + 1
 		return s[start:i], nil
 	}
-	for out := new(strings.Builder); ; {
-		i = plain(s, i)
+	var out strings.Builder
+	for ; ; i = plain(s, i) {
 		p.at = i
 		switch {
 		case i == len(s) || s[i] < ' ':
